@@ -1,0 +1,4 @@
+//! The data structures behind the keys. They know nothing of locks, clocks or the log.
+//!
+//! Cloning any of them is cheap, because large ones share their chunks and copy on write. That is
+//! what lets a snapshot be taken without stalling writers.

@@ -1,0 +1,1 @@
+//! Serves a hotkv database to Redis clients.
