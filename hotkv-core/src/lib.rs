@@ -1,6 +1,7 @@
 //! Work queues in a library.
 
 mod end;
+pub mod number;
 mod types;
 
 pub use end::End;
