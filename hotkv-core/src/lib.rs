@@ -1,6 +1,7 @@
 //! Work queues in a library.
 
 mod end;
+pub mod glob;
 pub mod number;
 mod types;
 

@@ -2,3 +2,5 @@
 //!
 //! Cloning any of them is cheap, because large ones share their chunks and copy on write. That is
 //! what lets a snapshot be taken without stalling writers.
+
+pub(crate) mod string;
