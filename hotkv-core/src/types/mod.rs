@@ -4,3 +4,9 @@
 //! what lets a snapshot be taken without stalling writers.
 
 pub(crate) mod string;
+
+pub(crate) mod compact;
+mod frames;
+pub(crate) mod list;
+mod shared;
+pub(crate) mod table;

@@ -1,0 +1,126 @@
+//! A growable array in copy-on-write chunks.
+
+use std::iter;
+use std::ops::{Index, IndexMut};
+
+use triomphe::Arc;
+
+use crate::types::shared::{OVERHEAD, make_mut};
+
+const CHUNK_BYTES: usize = 8192 - OVERHEAD;
+/// The first chunk starts with this many slots and doubles until it is as long as the others.
+const MIN_SLOTS: usize = 4;
+const IN_BOUNDS: &str = "every slot below the length is filled";
+
+/// A dense array whose clones share their chunks.
+#[derive(Clone)]
+pub(crate) struct Items<T> {
+    /// The slots from `len` on are `None`.
+    chunks: Vec<Arc<[Option<T>]>>,
+    len: usize,
+}
+
+impl<T> Items<T> {
+    const CHUNK_SLOTS: usize = CHUNK_BYTES / size_of::<Option<T>>();
+
+    pub(super) const fn new() -> Self {
+        const { assert!(Self::CHUNK_SLOTS >= MIN_SLOTS) };
+        Self { chunks: Vec::new(), len: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = &T> + ExactSizeIterator + Clone {
+        (0..self.len).map(|position| &self[position])
+    }
+
+    pub(super) fn footprint(&self) -> usize {
+        self.capacity() * size_of::<Option<T>>()
+            + self.chunks.len() * size_of::<usize>()
+            + self.chunks.capacity() * size_of::<Arc<[Option<T>]>>()
+    }
+
+    #[inline]
+    fn capacity(&self) -> usize {
+        match &*self.chunks {
+            [only] => only.len(),
+            chunks => chunks.len() * Self::CHUNK_SLOTS,
+        }
+    }
+}
+
+impl<T: Clone> Items<T> {
+    #[inline]
+    pub(super) fn push(&mut self, item: T) {
+        if self.len == self.capacity() {
+            self.grow();
+        }
+        *self.slot_mut(self.len) = Some(item);
+        self.len += 1;
+    }
+
+    #[inline]
+    pub(super) fn swap_remove(&mut self, position: usize) -> T {
+        self.len -= 1;
+        let mut item = self.slot_mut(self.len).take().expect(IN_BOUNDS);
+        if position != self.len {
+            std::mem::swap(&mut item, &mut self[position]);
+        }
+        // The slack keeps a length that hovers around a boundary from allocating each time.
+        let slack = (3 * self.len + 2 * MIN_SLOTS).min(Self::CHUNK_SLOTS * 3 / 2);
+        if self.capacity() > self.len + slack {
+            self.shrink();
+        }
+        item
+    }
+
+    #[inline]
+    fn slot_mut(&mut self, position: usize) -> &mut Option<T> {
+        &mut make_mut(&mut self.chunks[position / Self::CHUNK_SLOTS])[position % Self::CHUNK_SLOTS]
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        match self.len {
+            0 => self.chunks = vec![iter::repeat_n(None, MIN_SLOTS).collect()],
+            len if len < Self::CHUNK_SLOTS => self.resize_first((2 * len).min(Self::CHUNK_SLOTS)),
+            _ => self.chunks.push(iter::repeat_n(None, Self::CHUNK_SLOTS).collect()),
+        }
+    }
+
+    #[cold]
+    fn shrink(&mut self) {
+        if self.chunks.len() == 1 {
+            return self.resize_first((2 * self.len).max(MIN_SLOTS));
+        }
+        self.chunks.pop();
+        if self.chunks.capacity() > 4 * self.chunks.len() {
+            self.chunks.shrink_to(2 * self.chunks.len());
+        }
+    }
+
+    fn resize_first(&mut self, slots: usize) {
+        let old = make_mut(&mut self.chunks[0]);
+        self.chunks[0] = (0..slots).map(|slot| old.get_mut(slot).and_then(Option::take)).collect();
+    }
+}
+
+impl<T> Index<usize> for Items<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, position: usize) -> &T {
+        let chunk = &self.chunks[position / Self::CHUNK_SLOTS];
+        chunk[position % Self::CHUNK_SLOTS].as_ref().expect(IN_BOUNDS)
+    }
+}
+
+impl<T: Clone> IndexMut<usize> for Items<T> {
+    #[inline]
+    fn index_mut(&mut self, position: usize) -> &mut T {
+        self.slot_mut(position).as_mut().expect(IN_BOUNDS)
+    }
+}
