@@ -10,3 +10,4 @@ mod frames;
 pub(crate) mod list;
 mod shared;
 pub(crate) mod table;
+pub(crate) mod zset;

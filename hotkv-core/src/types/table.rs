@@ -87,6 +87,19 @@ impl<T: Clone> Table<T> {
         position
     }
 
+    /// Puts an item that is not in the table yet in the place of the one at `position`.
+    #[inline]
+    pub(crate) fn replace(
+        &mut self,
+        position: usize,
+        hash: u64,
+        item: T,
+        rehash: impl Fn(&T) -> u64,
+    ) {
+        let old_hash = rehash(&std::mem::replace(&mut self.items[position], item));
+        self.index.replace(old_hash, hash, position, |position| rehash(&self.items[position]));
+    }
+
     /// Removes the item at `position`, whose hash is `hash`, and moves the last item there.
     #[inline]
     pub(crate) fn swap_remove(

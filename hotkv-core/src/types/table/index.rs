@@ -69,6 +69,23 @@ impl HashIndex {
         }
     }
 
+    /// Notes that `position` holds another item.
+    #[inline]
+    pub(super) fn replace(
+        &mut self,
+        old_hash: u64,
+        hash: u64,
+        position: usize,
+        hash_at: impl Fn(usize) -> u64,
+    ) {
+        if self.segments.is_empty() {
+            self.set_tag(position, tag(hash));
+        } else {
+            self.forget(old_hash, position);
+            self.insert(hash, position as u32, &hash_at);
+        }
+    }
+
     /// Forgets the item that was at `position`, and notes that the one at `last` has moved there.
     #[inline]
     pub(super) fn swap_remove(
@@ -115,6 +132,12 @@ impl HashIndex {
         self.insert(hash, position, hash_at);
     }
 
+    #[inline]
+    fn forget(&mut self, hash: u64, position: usize) {
+        let entry = self.segment_mut(hash).find_entry(hash, |&found| found as usize == position);
+        entry.expect(INDEXED).remove();
+    }
+
     fn remove_from_segment(
         &mut self,
         hash: u64,
@@ -122,8 +145,7 @@ impl HashIndex {
         last: usize,
         hash_at: &impl Fn(usize) -> u64,
     ) {
-        let entry = self.segment_mut(hash).find_entry(hash, |&found| found as usize == position);
-        entry.expect(INDEXED).remove();
+        self.forget(hash, position);
         if position != last {
             let hash = hash_at(position);
             let moved = self.segment_mut(hash).find_mut(hash, |&found| found as usize == last);
