@@ -225,3 +225,6 @@ impl List {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

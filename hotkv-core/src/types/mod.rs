@@ -3,11 +3,14 @@
 //! Cloning any of them is cheap, because large ones share their chunks and copy on write. That is
 //! what lets a snapshot be taken without stalling writers.
 
-pub(crate) mod string;
-
 pub(crate) mod compact;
+mod dictionary;
 mod frames;
+pub(crate) mod hash;
 pub(crate) mod list;
+mod packed;
+pub(crate) mod set;
 mod shared;
+pub(crate) mod string;
 pub(crate) mod table;
 pub(crate) mod zset;

@@ -6,6 +6,12 @@ use triomphe::Arc;
 /// the allocator's size classes and does not spill into the next.
 pub(super) const OVERHEAD: usize = 16;
 
+/// Padding for a struct around a slice. An enum that holds the struct keeps its tag in the last
+/// byte, and so stays 24 bytes long.
+#[derive(Clone, Default)]
+#[repr(C)]
+pub(super) struct Niche(u8, bool);
+
 /// Mutable access to `slice`, which is first copied if a clone shares it.
 #[inline]
 pub(super) fn make_mut<T: Clone>(slice: &mut Arc<[T]>) -> &mut [T] {

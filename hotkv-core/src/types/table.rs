@@ -130,3 +130,6 @@ impl<T: Clone> IndexMut<usize> for Table<T> {
         &mut self.items[position]
     }
 }
+
+#[cfg(test)]
+mod tests;

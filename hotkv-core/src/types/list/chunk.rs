@@ -8,7 +8,7 @@ use triomphe::Arc;
 
 use crate::End;
 use crate::types::frames::{self, Frames};
-use crate::types::shared::{OVERHEAD, make_mut};
+use crate::types::shared::{Niche, OVERHEAD, make_mut};
 
 /// The longest element that is packed into a chunk.
 pub(super) const MAX_ELEMENT: usize = 4096;
@@ -29,11 +29,6 @@ pub(super) struct Chunk {
     len: u16,
     _niche: Niche,
 }
-
-/// Makes the last byte of a chunk free for the tag of an enum, so that a list stays 24 bytes.
-#[derive(Clone, Default)]
-#[repr(C)]
-struct Niche(u8, bool);
 
 /// The size that a chunk may reach to take a frame of `size` bytes.
 fn size_limit(size: usize) -> usize {

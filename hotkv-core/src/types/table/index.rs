@@ -173,7 +173,7 @@ impl HashIndex {
         let len = self.segments[number].len();
         // Left to itself, a segment that is clogged with tombstones would double in size.
         if len == self.segments[number].capacity() {
-            self.rebuild(number, len + len / 8 + 1, hash_at);
+            self.rebuild(number, len + len / 16 + 1, hash_at);
         }
         let segment = Arc::make_mut(&mut self.segments[number]);
         segment.insert_unique(hash, position, |&other| hash_at(other as usize));
