@@ -29,26 +29,6 @@ pub(super) struct Key<'a> {
 }
 
 impl Key<'_> {
-    /// How many of the sorted `items` come before this key, and whether the next one is equal.
-    ///
-    /// Scores alone usually decide, and a search on them compiles without branches.
-    #[inline]
-    pub(super) fn search<'e, T>(
-        self,
-        items: &'e [T],
-        entry: impl Fn(&'e T) -> &'e Entry,
-    ) -> Result<usize, usize> {
-        let lower = partition_point(items, |item| entry(item).score < self.score);
-        match items.get(lower) {
-            Some(item) if entry(item).score == self.score => {
-                let at = lower + partition_point(&items[lower..], |item| entry(item).key() < self);
-                let found = items.get(at).is_some_and(|item| entry(item).key() == self);
-                if found { Ok(at) } else { Err(at) }
-            }
-            _ => Err(lower),
-        }
-    }
-
     /// The shortest entry that comes after `previous` and not after this key.
     pub(super) fn separator_after(self, previous: Key<'_>) -> Entry {
         if previous.score < self.score {
@@ -57,18 +37,4 @@ impl Key<'_> {
         let shared = self.member.iter().zip(previous.member).take_while(|(a, b)| a == b).count();
         Entry::new(self.score, &self.member[..=shared])
     }
-}
-
-/// Like the slice method, but quarters the range in each step: the three probes do not depend on
-/// each other, so their cache misses overlap.
-#[inline]
-fn partition_point<'e, T>(items: &'e [T], is_before: impl Fn(&'e T) -> bool) -> usize {
-    let (mut start, mut len) = (0, items.len());
-    while len > 3 {
-        let quarter = len / 4;
-        let passed = |step: usize| usize::from(is_before(&items[start + step * quarter - 1]));
-        start += (passed(1) + passed(2) + passed(3)) * quarter;
-        len -= 3 * quarter;
-    }
-    start + items[start..start + len].iter().map(|item| usize::from(is_before(item))).sum::<usize>()
 }

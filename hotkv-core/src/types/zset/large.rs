@@ -24,6 +24,11 @@ impl Large {
         size_of::<Self>() + self.members.footprint() + self.tree.footprint()
     }
 
+    pub(super) fn rank(&self, member: &[u8]) -> Option<(usize, f64)> {
+        let id = self.members.id_of(member)?;
+        Some((self.tree.rank_of_id(&self.members, id), self.members[id].score))
+    }
+
     #[inline]
     pub(super) fn update(
         &mut self,
@@ -36,7 +41,7 @@ impl Large {
         if let Some(score) = decide(old) {
             let id = match found {
                 Some(id) => {
-                    self.tree.remove(self.tree.rank(&self.members, self.members[id].key()));
+                    self.tree.remove(&self.members, self.tree.rank_of_id(&self.members, id));
                     self.members.set_score(id, score);
                     id
                 }
@@ -48,13 +53,15 @@ impl Large {
     }
 
     #[inline]
-    pub(super) fn remove(&mut self, rank: usize) -> Entry {
-        let entry = self.members.remove(self.tree.remove(rank));
+    pub(super) fn take<R>(&mut self, rank: usize, read: impl FnOnce(&Entry) -> R) -> R {
+        let id = self.tree.remove(&self.members, rank);
+        let result = read(&self.members[id]);
+        self.members.remove(id);
         while self.members.has_too_many_gaps() {
-            self.members.close_gap(|members, key, id| {
-                self.tree.relabel(self.tree.rank(members, key), id);
+            self.members.close_gap(|members, old, new| {
+                self.tree.relabel(self.tree.rank_of_id(members, old), new);
             });
         }
-        entry
+        result
     }
 }

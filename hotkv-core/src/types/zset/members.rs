@@ -9,7 +9,7 @@ use std::ops::Index;
 
 use ahash::RandomState;
 
-use super::entry::{Entry, Key};
+use super::entry::Entry;
 use crate::types::table::Table;
 
 pub(super) type Id = u32;
@@ -69,8 +69,8 @@ impl Members {
         self.slots.find(hash, is_match).map(|position| position as Id)
     }
 
-    pub(super) fn get(&self, member: &[u8]) -> Option<&Entry> {
-        self.find(self.hash(member), member).map(|id| &self[id])
+    pub(super) fn id_of(&self, member: &[u8]) -> Option<Id> {
+        self.find(self.hash(member), member)
     }
 
     pub(super) fn scan(&self, cursor: u64, count: usize, visit: impl FnMut(&Entry)) -> u64 {
@@ -97,15 +97,13 @@ impl Members {
         }
     }
 
-    /// Takes an entry out, and leaves a gap.
+    /// Removes an entry, and leaves a gap.
     #[inline]
-    pub(super) fn remove(&mut self, id: Id) -> Entry {
+    pub(super) fn remove(&mut self, id: Id) {
         let slot = &mut self.slots[id as usize];
-        let gap = Slot::Gap { hash: slot.hash(&self.hasher) };
-        let Slot::Taken(entry) = mem::replace(slot, gap) else { unreachable!("{NOT_A_GAP}") };
+        self.member_bytes -= slot.entry().expect(NOT_A_GAP).member.footprint();
+        *slot = Slot::Gap { hash: slot.hash(&self.hasher) };
         self.gaps.push(id);
-        self.member_bytes -= entry.member.footprint();
-        entry
     }
 
     #[inline]
@@ -113,12 +111,12 @@ impl Members {
         self.gaps.len() > MAX_GAPS.min(self.slots.len() / 4)
     }
 
-    /// Closes one gap. If an entry has to move, `relabel` is first given its key and its new id.
-    pub(super) fn close_gap(&mut self, relabel: impl FnOnce(&Self, Key<'_>, Id)) {
+    /// Closes one gap. If an entry has to move, `relabel` is first given its old and its new id.
+    pub(super) fn close_gap(&mut self, relabel: impl FnOnce(&Self, Id, Id)) {
         let Some(mut gap) = self.gaps.pop() else { return };
         let last = self.slots.len() - 1;
-        if let Some(entry) = self.slots[last].entry() {
-            relabel(self, entry.key(), gap);
+        if self.slots[last].entry().is_some() {
+            relabel(self, last as Id, gap);
         } else if let Some(listed) = self.gaps.iter_mut().find(|id| **id as usize == last) {
             mem::swap(listed, &mut gap);
         }

@@ -4,9 +4,11 @@
 //! order in a [`tree`] of ids. Every range is turned into a range of ranks first, so reading,
 //! counting and removing each have one implementation.
 
+mod branch;
 mod entry;
 mod iter;
 mod large;
+mod leaf;
 mod members;
 #[cfg(test)]
 mod tests;
@@ -68,14 +70,16 @@ impl ZSet {
     pub(crate) fn score(&self, member: &[u8]) -> Option<f64> {
         match &self.0 {
             Layout::Small(entries) => position(entries, member).map(|at| entries[at].score),
-            Layout::Large(large) => large.members.get(member).map(|entry| entry.score),
+            Layout::Large(large) => large.members.id_of(member).map(|id| large.members[id].score),
         }
     }
 
     /// The rank and score of a member.
     pub(crate) fn rank(&self, member: &[u8]) -> Option<(usize, f64)> {
-        let score = self.score(member)?;
-        Some((self.rank_of(Key { score, member }), score))
+        match &self.0 {
+            Layout::Small(entries) => position(entries, member).map(|at| (at, entries[at].score)),
+            Layout::Large(large) => large.rank(member),
+        }
     }
 
     pub(crate) fn get(&self, rank: usize) -> Option<&Entry> {
@@ -158,7 +162,7 @@ impl ZSet {
         if let Some(score) = decide(old) {
             let member = found.map_or_else(|| member.into(), |at| entries.remove(at).member);
             let entry = Entry { score, member };
-            let (Ok(at) | Err(at)) = entry.key().search(entries, |entry| entry);
+            let at = entries.partition_point(|other| other.key() < entry.key());
             if entries.len() == entries.capacity() {
                 entries.reserve_exact(1 + entries.len() / 4);
             }
@@ -172,33 +176,33 @@ impl ZSet {
 
     /// Returns whether the member was there.
     pub(crate) fn remove(&mut self, member: &[u8]) -> bool {
-        self.rank(member).map(|(rank, _)| self.remove_at(rank)).is_some()
+        self.rank(member).map(|(rank, _)| self.take(rank, |_| ())).is_some()
     }
 
-    /// Removes the entry at `rank`, which must exist.
+    /// Shows `read` the entry at `rank`, which must exist, and removes it.
     #[inline]
-    pub(crate) fn remove_at(&mut self, rank: usize) -> Entry {
-        let entry = match &mut self.0 {
-            Layout::Small(entries) => return entries.remove(rank),
-            Layout::Large(large) => large.remove(rank),
+    pub(crate) fn take<R>(&mut self, rank: usize, read: impl FnOnce(&Entry) -> R) -> R {
+        let result = match &mut self.0 {
+            Layout::Small(entries) => return read(&entries.remove(rank)),
+            Layout::Large(large) => large.take(rank, read),
         };
         if self.len() <= SMALL_LIMIT / 2 {
             self.0 = Layout::Small(self.iter().cloned().collect());
         }
-        entry
+        result
     }
 
     /// Removes the entries at `ranks`, which must exist.
     pub(crate) fn remove_range(&mut self, ranks: Range<usize>) {
         for rank in ranks.rev() {
-            self.remove_at(rank);
+            self.take(rank, |_| ());
         }
     }
 
     /// The number of entries before `key`.
     fn rank_of(&self, key: Key<'_>) -> usize {
         match &self.0 {
-            Layout::Small(entries) => key.search(entries, |entry| entry).unwrap_or_else(|at| at),
+            Layout::Small(entries) => entries.partition_point(|entry| entry.key() < key),
             Layout::Large(large) => large.tree.rank(&large.members, key),
         }
     }

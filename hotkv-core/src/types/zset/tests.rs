@@ -66,7 +66,7 @@ fn check_against_model(seed: u64, mut any_score: impl FnMut(&mut Rng) -> f64) {
             assert_eq!(set.remove(&member), model.remove(&member));
         } else if growing || random.u8(..30) > 0 {
             let rank = [0, len - 1, random.usize(..len)][random.usize(..3)];
-            assert_eq!(pairs([&set.remove_at(rank)]), [model.0.remove(rank)]);
+            assert_eq!(pairs([&set.take(rank, Entry::clone)]), [model.0.remove(rank)]);
         } else {
             let start = random.usize(..len);
             let ranks = start..len.min(start + 20);

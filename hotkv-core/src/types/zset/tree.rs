@@ -1,22 +1,16 @@
 //! The order of a large sorted set: a B+tree of member ids, counted so that ranks are O(log n).
 //!
-//! Leaves hold only ids and look scores up in [`Members`], which costs a few loads a search and
-//! saves a third of the set's memory. Nodes are copied on write, so they have no sibling links.
+//! Nodes are copied on write, so they have no links to their siblings.
 
 use std::mem;
 
 use arrayvec::ArrayVec;
 use triomphe::Arc;
 
+use super::branch::{self, Branch, Child, Children};
 use super::entry::{Entry, Key};
+use super::leaf::{self, Leaf};
 use super::members::{Id, Members};
-
-// Tests use small nodes, so that a few hundred members make a deep tree.
-const LEAF_CAPACITY: usize = if cfg!(test) { 8 } else { 61 };
-const BRANCH_CAPACITY: usize = if cfg!(test) { 8 } else { 32 };
-
-type Leaf = ArrayVec<Id, LEAF_CAPACITY>;
-type Branch = ArrayVec<Child, BRANCH_CAPACITY>;
 
 #[derive(Clone)]
 pub(super) struct Tree {
@@ -28,19 +22,9 @@ pub(super) struct Tree {
 
 /// Only the root may be empty.
 #[derive(Clone)]
-enum Node {
+pub(super) enum Node {
     Leaf(Arc<Leaf>),
     Branch(Arc<Branch>),
-}
-
-#[derive(Clone)]
-struct Child {
-    /// After every key of the earlier children, and after none of this one. It need not be a
-    /// member, and means nothing in a first child.
-    separator: Entry,
-    /// The number of ids below.
-    len: usize,
-    node: Node,
 }
 
 /// What an insertion carries down the tree.
@@ -52,6 +36,21 @@ struct Insertion<'a> {
     leftmost: bool,
     rightmost: bool,
     footprint: &'a mut usize,
+}
+
+impl Insertion<'_> {
+    /// Where to split a full node that gains an item at `at`. Scores often rise or fall steadily,
+    /// so at the edges of the tree the part that will not grow again is left nearly full.
+    fn split_point(&self, at: usize, capacity: usize) -> usize {
+        let eighth = capacity / 8;
+        if self.rightmost && at >= capacity - eighth {
+            capacity - eighth
+        } else if self.leftmost && at <= eighth {
+            eighth
+        } else {
+            capacity / 2
+        }
+    }
 }
 
 impl Tree {
@@ -71,12 +70,23 @@ impl Tree {
 
     /// The number of entries before `key`.
     pub(super) fn rank(&self, members: &Members, key: Key<'_>) -> usize {
+        let (leaf, before) = self.leaf_for_key(key);
+        before + leaf.place_of(key, members)
+    }
+
+    pub(super) fn rank_of_id(&self, members: &Members, id: Id) -> usize {
+        let (leaf, before) = self.leaf_for_key(members[id].key());
+        before + leaf.iter().position(|&other| other == id).expect("every entry is in the tree")
+    }
+
+    /// The leaf where `key` belongs, and the number of entries before that leaf.
+    fn leaf_for_key(&self, key: Key<'_>) -> (&Leaf, usize) {
         let (mut node, mut before) = (&self.root, 0);
         loop {
             match node {
-                Node::Leaf(leaf) => return before + place_in_leaf(leaf, members, key),
+                Node::Leaf(leaf) => return (leaf, before),
                 Node::Branch(branch) => {
-                    let at = child_for_key(branch, key);
+                    let at = branch.child_for_key(key);
                     before += total_len(&branch[..at]);
                     node = &branch[at].node;
                 }
@@ -91,7 +101,7 @@ impl Tree {
             match node {
                 Node::Leaf(leaf) => return (leaf, rank),
                 Node::Branch(branch) => {
-                    let child = &branch[child_for_rank(branch, len, &mut rank)];
+                    let child = &branch[branch.child_for_rank(len, &mut rank)];
                     (node, len) = (&child.node, child.len);
                 }
             }
@@ -103,9 +113,9 @@ impl Tree {
         let (mut node, mut len) = (&mut self.root, self.len);
         loop {
             match node {
-                Node::Leaf(leaf) => return Arc::make_mut(leaf)[rank] = id,
+                Node::Leaf(leaf) => return Arc::make_mut(leaf).relabel(rank, id),
                 Node::Branch(branch) => {
-                    let at = child_for_rank(branch, len, &mut rank);
+                    let at = branch.child_for_rank(len, &mut rank);
                     let child = &mut Arc::make_mut(branch)[at];
                     (node, len) = (&mut child.node, child.len);
                 }
@@ -123,15 +133,15 @@ impl Tree {
             let node = mem::replace(&mut self.root, Node::Leaf(Arc::default()));
             let separator = Entry::new(f64::NEG_INFINITY, b"");
             let left = Child { separator, len: self.len - right.len, node };
-            self.root = Node::Branch(Arc::new([left, *right].into_iter().collect()));
+            self.root = Node::Branch(Arc::new(Branch::new(Children::from_iter([left, *right]))));
             self.footprint += self.root.footprint();
         }
     }
 
     /// Removes the id at `rank`, which must exist.
     #[inline]
-    pub(super) fn remove(&mut self, rank: usize) -> Id {
-        let id = self.root.remove(self.len, rank, &mut self.footprint);
+    pub(super) fn remove(&mut self, members: &Members, rank: usize) -> Id {
+        let id = self.root.remove(members, self.len, rank, &mut self.footprint);
         self.len -= 1;
         while let Node::Branch(branch) = &self.root
             && let [only] = &branch[..]
@@ -162,18 +172,24 @@ impl Node {
         Some(sibling)
     }
 
-    fn remove(&mut self, len: usize, mut rank: usize, footprint: &mut usize) -> Id {
+    fn remove(
+        &mut self,
+        members: &Members,
+        len: usize,
+        mut rank: usize,
+        footprint: &mut usize,
+    ) -> Id {
         let branch = match self {
             Self::Leaf(leaf) => return Arc::make_mut(leaf).remove(rank),
             Self::Branch(branch) => Arc::make_mut(branch),
         };
-        let at = child_for_rank(branch, len, &mut rank);
+        let at = branch.child_for_rank(len, &mut rank);
         let child = &mut branch[at];
-        let id = child.node.remove(child.len, rank, footprint);
+        let id = child.node.remove(members, child.len, rank, footprint);
         child.len -= 1;
         let (used, capacity) = child.node.fill();
         if used <= capacity / 4 {
-            *footprint -= absorb_sparse_child(branch, at);
+            *footprint -= absorb_sparse_child(branch, at, members);
         }
         id
     }
@@ -182,57 +198,26 @@ impl Node {
     #[inline]
     fn fill(&self) -> (usize, usize) {
         match self {
-            Self::Leaf(leaf) => (leaf.len(), LEAF_CAPACITY),
-            Self::Branch(branch) => (branch.len(), BRANCH_CAPACITY),
+            Self::Leaf(leaf) => (leaf.len(), leaf::CAPACITY),
+            Self::Branch(branch) => (branch.len(), branch::CAPACITY),
         }
     }
 
     /// Appends the contents of the next sibling, which must fit.
-    fn append(&mut self, right: Child) {
+    fn append(&mut self, right: Child, members: &Members) {
         match (self, right.node) {
             (Self::Leaf(leaf), Self::Leaf(more)) => {
-                Arc::make_mut(leaf).extend(more.iter().copied())
+                *Arc::make_mut(leaf) = Leaf::new(&[leaf, &more], members)
             }
             (Self::Branch(branch), Self::Branch(more)) => {
-                let mut more = Arc::unwrap_or_clone(more);
-                more[0].separator = right.separator;
-                Arc::make_mut(branch).extend(more);
+                Arc::make_mut(branch).rearrange(|children| {
+                    children.push(Child { separator: right.separator, ..more[0].clone() });
+                    children.extend(more[1..].iter().cloned());
+                });
             }
             _ => unreachable!("all leaves are at the same depth"),
         }
     }
-}
-
-#[inline]
-fn place_in_leaf(leaf: &Leaf, members: &Members, key: Key<'_>) -> usize {
-    let (Ok(at) | Err(at)) = key.search(leaf, |&id| &members[id]);
-    at
-}
-
-#[inline]
-fn child_for_key(branch: &Branch, key: Key<'_>) -> usize {
-    key.search(&branch[1..], |child| &child.separator).map_or_else(|at| at, |at| at + 1)
-}
-
-/// Finds the child that holds `rank`, and makes `rank` relative to it. It counts from the nearer
-/// end, so the lowest and highest members are found at once.
-#[inline]
-fn child_for_rank(branch: &Branch, len: usize, rank: &mut usize) -> usize {
-    if *rank < len / 2 {
-        let mut at = 0;
-        while *rank >= branch[at].len {
-            *rank -= branch[at].len;
-            at += 1;
-        }
-        return at;
-    }
-    let (mut at, mut before) = (branch.len(), len);
-    while *rank < before {
-        at -= 1;
-        before -= branch[at].len;
-    }
-    *rank -= before;
-    at
 }
 
 fn total_len(children: &[Child]) -> usize {
@@ -241,70 +226,68 @@ fn total_len(children: &[Child]) -> usize {
 
 #[inline]
 fn insert_in_leaf(leaf: &mut Leaf, new: &Insertion<'_>) -> Option<Box<Child>> {
-    let at = place_in_leaf(leaf, new.members, new.key);
-    if !leaf.is_full() {
-        leaf.insert(at, new.id);
-        return None;
+    let at = leaf.place_of(new.key, new.members);
+    if leaf.len() == leaf::CAPACITY {
+        return Some(split_leaf(leaf, at, new));
     }
-    let right = split_and_insert(leaf, at, new.id, new);
-    let last_left = new.members[leaf[leaf.len() - 1]].key();
-    let separator = new.members[right[0]].key().separator_after(last_left);
-    Some(Box::new(Child { separator, len: right.len(), node: Node::Leaf(right) }))
+    leaf.insert(at, new.key.score, new.id);
+    None
+}
+
+#[cold]
+fn split_leaf(leaf: &mut Leaf, at: usize, new: &Insertion<'_>) -> Box<Child> {
+    let mut ids: ArrayVec<Id, { leaf::CAPACITY + 1 }> = leaf.iter().copied().collect();
+    ids.insert(at, new.id);
+    let (left, right) = ids.split_at(new.split_point(at, leaf::CAPACITY));
+    let key = |id| new.members[id].key();
+    let separator = key(right[0]).separator_after(key(left[left.len() - 1]));
+    *leaf = Leaf::new(&[left], new.members);
+    let node = Node::Leaf(Arc::new(Leaf::new(&[right], new.members)));
+    Box::new(Child { separator, len: right.len(), node })
 }
 
 #[inline]
 fn insert_in_branch(branch: &mut Branch, new: &mut Insertion<'_>) -> Option<Box<Child>> {
-    let at = child_for_key(branch, new.key);
+    let at = branch.child_for_key(new.key);
     new.leftmost &= at == 0;
     new.rightmost &= at == branch.len() - 1;
     branch[at].len += 1;
-    let sibling = *branch[at].node.insert(new)?;
+    let sibling = branch[at].node.insert(new)?;
     branch[at].len -= sibling.len;
-    if !branch.is_full() {
-        branch.insert(at + 1, sibling);
-        return None;
-    }
-    let right = split_and_insert(branch, at + 1, sibling, new);
-    let separator = right[0].separator.clone();
-    Some(Box::new(Child { separator, len: total_len(&right), node: Node::Branch(right) }))
+    branch.rearrange(|children| add_child(children, at + 1, *sibling, new))
 }
 
-/// Splits a full node and returns its right part. Scores often rise or fall steadily, so at the
-/// edges of the tree the part that will not grow again is left nearly full.
-#[inline(never)]
-fn split_and_insert<T, const N: usize>(
-    left: &mut ArrayVec<T, N>,
+#[cold]
+fn add_child(
+    children: &mut Children,
     at: usize,
-    item: T,
+    child: Child,
     new: &Insertion<'_>,
-) -> Arc<ArrayVec<T, N>> {
-    let kept = if new.rightmost && at >= N - N / 8 {
-        N - N / 8
-    } else if new.leftmost && at <= N / 8 {
-        N / 8
-    } else {
-        N / 2
-    };
-    let mut right: ArrayVec<T, N> = left.drain(kept..).collect();
+) -> Option<Box<Child>> {
+    let child = children.try_insert(at, child).err()?.element();
+    let kept = new.split_point(at, branch::CAPACITY);
+    let mut right: Children = children.drain(kept..).collect();
     if at <= kept {
-        left.insert(at, item);
+        children.insert(at, child);
     } else {
-        right.insert(at - kept, item);
+        right.insert(at - kept, child);
     }
-    Arc::new(right)
+    let separator = right[0].separator.clone();
+    let len = total_len(&right);
+    Some(Box::new(Child { separator, len, node: Node::Branch(Arc::new(Branch::new(right))) }))
 }
 
 /// Drops a child that is empty, or merges it with a neighbour if that leaves room to grow.
 /// Returns the bytes freed.
 #[inline(never)]
-fn absorb_sparse_child(branch: &mut Branch, at: usize) -> usize {
+fn absorb_sparse_child(branch: &mut Branch, at: usize, members: &Members) -> usize {
     let (used, capacity) = branch[at].node.fill();
     let freed = branch[at].node.footprint();
     let fits = |at: usize| {
         branch.get(at).is_some_and(|child| child.node.fill().0 + used <= capacity * 3 / 4)
     };
     let right = if used == 0 {
-        branch.remove(at);
+        branch.rearrange(|children| children.remove(at));
         return freed;
     } else if at > 0 && fits(at - 1) {
         at
@@ -313,8 +296,8 @@ fn absorb_sparse_child(branch: &mut Branch, at: usize) -> usize {
     } else {
         return 0;
     };
-    let absorbed = branch.remove(right);
+    let absorbed = branch.rearrange(|children| children.remove(right));
     branch[right - 1].len += absorbed.len;
-    branch[right - 1].node.append(absorbed);
+    branch[right - 1].node.append(absorbed, members);
     freed
 }
