@@ -14,7 +14,7 @@ pub(super) const fn size(len: usize) -> usize {
 }
 
 /// Fills `frame`, which is `size(text.len())` long.
-#[inline]
+#[inline(always)]
 pub(super) fn write(frame: &mut [u8], text: &[u8]) {
     debug_assert!(text.len() <= MAX_LEN);
     let [high, low] = (text.len() as u16).to_be_bytes();
@@ -48,7 +48,7 @@ fn decode(outer: u8, inner: u8) -> (usize, usize) {
 impl<'a> Iterator for Frames<'a> {
     type Item = &'a [u8];
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
         let &[outer, inner] = self.0.first_chunk()?;
         let (width, len) = decode(outer, inner);
@@ -59,7 +59,7 @@ impl<'a> Iterator for Frames<'a> {
 }
 
 impl DoubleEndedIterator for Frames<'_> {
-    #[inline]
+    #[inline(always)]
     fn next_back(&mut self) -> Option<Self::Item> {
         let &[inner, outer] = self.0.last_chunk()?;
         let (width, len) = decode(outer, inner);

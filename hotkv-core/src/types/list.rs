@@ -2,6 +2,9 @@
 //!
 //! One short element is stored inline, a few kilobytes of them in a single chunk, and anything more
 //! in a deque of chunks.
+//!
+//! The paths that push and pop within a chunk are forced inline: calls between the layers made up
+//! a third to a half of their instructions.
 
 mod chunk;
 mod deque;
@@ -105,7 +108,11 @@ impl List {
     #[inline]
     pub(crate) fn push(&mut self, end: End, element: &[u8]) {
         match &mut self.0 {
-            Repr::Long(deque) => return Arc::make_mut(deque).push(end, element),
+            Repr::Long(deque) => {
+                if let Some(deque) = Arc::get_mut(deque) {
+                    return deque.push(end, element);
+                }
+            }
             Repr::Short(chunk) => {
                 if chunk.push_in_place(end, element) {
                     return;
@@ -127,9 +134,31 @@ impl List {
 
     #[inline]
     pub(crate) fn pop(&mut self, end: End) -> Option<Bytes> {
+        self.pop_in_place(end).map(Bytes::copy_from_slice).or_else(|| self.pop_and_settle(end))
+    }
+
+    /// Removes `count` elements at `end`, or all if there are fewer.
+    #[inline]
+    pub(crate) fn discard(&mut self, end: End, count: usize) {
+        if count != 1 || self.pop_in_place(end).is_none() {
+            self.discard_and_settle(end, count);
+        }
+    }
+
+    /// Removes the element at `end` and returns it, if nothing but a chunk's bounds has to change.
+    #[inline(always)]
+    fn pop_in_place(&mut self, end: End) -> Option<&[u8]> {
+        match &mut self.0 {
+            Repr::Short(chunk) if chunk.is_tiny() => chunk.pop(end),
+            Repr::Long(deque) if deque.is_chained() => Arc::get_mut(deque)?.pop_in_place(end),
+            _ => None,
+        }
+    }
+
+    fn pop_and_settle(&mut self, end: End) -> Option<Bytes> {
         let Repr::Long(deque) = &mut self.0 else {
             let element = Bytes::copy_from_slice(self.peek(end)?);
-            self.discard(end, 1);
+            self.discard_and_settle(end, 1);
             return Some(element);
         };
         let element = Arc::make_mut(deque).pop(end);
@@ -137,9 +166,7 @@ impl List {
         element
     }
 
-    /// Removes `count` elements at `end`, or all if there are fewer.
-    #[inline]
-    pub(crate) fn discard(&mut self, end: End, count: usize) {
+    fn discard_and_settle(&mut self, end: End, count: usize) {
         match &mut self.0 {
             _ if count == 0 => return,
             Repr::Empty | Repr::One(_) => self.0 = Repr::Empty,

@@ -13,7 +13,7 @@ pub(super) const OVERHEAD: usize = 16;
 pub(super) struct Niche(u8, bool);
 
 /// Mutable access to `slice`, which is first copied if a clone shares it.
-#[inline]
+#[inline(always)]
 pub(super) fn make_mut<T: Clone>(slice: &mut Arc<[T]>) -> &mut [T] {
     if !slice.is_unique() {
         unshare(slice);

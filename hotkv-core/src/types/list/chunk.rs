@@ -90,7 +90,7 @@ impl Chunk {
         Frames(&self.buffer[self.span()])
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn peek(&self, end: End) -> Option<&[u8]> {
         next_from(end, &mut self.iter())
     }
@@ -107,9 +107,12 @@ impl Chunk {
     }
 
     /// Adds `element` if there is room for it as things lie.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_in_place(&mut self, end: End, element: &[u8]) -> bool {
         let size = frames::size(element.len());
+        if self.len == 0 {
+            self.clear(end);
+        }
         let fits = element.len() <= MAX_ELEMENT && size <= self.room(end);
         if fits {
             self.write(end, element, size);
@@ -155,7 +158,7 @@ impl Chunk {
     }
 
     /// Removes the element at `end` and returns it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self, end: End) -> Option<&[u8]> {
         let element = next_from(end, &mut Frames(&self.buffer[self.span()]))?;
         let size = frames::size(element.len()) as u16;
@@ -167,7 +170,6 @@ impl Chunk {
         Some(element)
     }
 
-    #[inline]
     pub(super) fn discard(&mut self, end: End, count: usize) {
         for _ in 0..count.min(self.len()) {
             self.pop(end);
@@ -207,10 +209,16 @@ impl Chunk {
         right
     }
 
-    /// Gives memory back if most of the chunk is unused.
+    /// Whether the chunk is too small for `trim` ever to shrink it.
     #[inline]
+    pub(super) fn is_tiny(&self) -> bool {
+        self.capacity() <= TRIM_SIZE
+    }
+
+    /// Gives memory back if most of the chunk is unused.
+    #[inline(always)]
     pub(super) fn trim(&mut self) {
-        if self.capacity() > TRIM_SIZE && self.used() < self.capacity() / 8 {
+        if !self.is_tiny() && self.used() < self.capacity() / 8 {
             self.reallocate(2 * self.used(), 0);
         }
     }
@@ -252,7 +260,7 @@ impl Chunk {
         start..start + frames::size(element.expect("the index is in range").len())
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, end: End, element: &[u8], size: usize) {
         let offset = usize::from(match end {
             End::Left => {
@@ -294,7 +302,7 @@ impl Chunk {
         // The elements move only if that leaves a quarter free, which pays for moving them.
         let needed = self.used() + size;
         let roomy = |capacity: usize| needed <= capacity - capacity / 4;
-        let capacity = if roomy(self.capacity()) || (self.len == 0 && size <= self.capacity()) {
+        let capacity = if roomy(self.capacity()) {
             self.capacity()
         } else {
             match (2 * needed).min(size_limit(size)) {
@@ -328,7 +336,7 @@ impl Chunk {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn next_from<'a>(end: End, frames: &mut Frames<'a>) -> Option<&'a [u8]> {
     match end {
         End::Left => frames.next(),

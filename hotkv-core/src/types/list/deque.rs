@@ -91,10 +91,15 @@ impl Deque {
             + self.spare.as_ref().map_or(0, Chunk::footprint)
     }
 
-    /// The only chunk, if it is so empty that the list will not soon need a second.
+    /// Whether there are several nodes, in which case the list cannot take a smaller shape.
     #[inline]
+    pub(super) fn is_chained(&self) -> bool {
+        self.nodes.len() > 1
+    }
+
+    /// The only chunk, if it is so empty that the list will not soon need a second.
     pub(super) fn remnant(&self) -> Option<&Chunk> {
-        if self.nodes.len() > 1 {
+        if self.is_chained() {
             return None;
         }
         match self.nodes.front()? {
@@ -138,11 +143,11 @@ impl Deque {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, end: End, element: &[u8]) {
         self.len += 1;
-        let at = self.outermost(end);
-        if let Some(Node::Packed(chunk)) = self.nodes.get_mut(at)
+        let node = if end == End::Left { self.nodes.front_mut() } else { self.nodes.back_mut() };
+        if let Some(Node::Packed(chunk)) = node
             && chunk.push_in_place(end, element)
         {
             return;
@@ -150,6 +155,7 @@ impl Deque {
         self.make_room_and_push(end, element);
     }
 
+    #[cold]
     fn make_room_and_push(&mut self, end: End, element: &[u8]) {
         let node = match self.edit(self.outermost(end), |chunk| chunk.push(end, element)) {
             Some(true) => return,
@@ -162,21 +168,28 @@ impl Deque {
         self.link(if end == End::Left { 0 } else { self.nodes.len() }, node);
     }
 
-    #[inline]
-    pub(super) fn pop(&mut self, end: End) -> Option<Bytes> {
-        let at = self.outermost(end);
-        let (element, emptied) = match self.nodes.get_mut(at)? {
-            Node::Packed(chunk) => (Bytes::copy_from_slice(chunk.pop(end)?), chunk.len() == 0),
-            Node::Large(element) => (element.clone(), true),
-        };
-        self.len -= 1;
-        if emptied {
-            self.unlink(at);
+    /// Removes the element at `end` and returns it, unless that would leave its node empty.
+    #[inline(always)]
+    pub(super) fn pop_in_place(&mut self, end: End) -> Option<&[u8]> {
+        let node = if end == End::Left { self.nodes.front_mut() } else { self.nodes.back_mut() };
+        match node? {
+            Node::Packed(chunk) if chunk.len() > 1 => {
+                self.len -= 1;
+                chunk.pop(end)
+            }
+            _ => None,
         }
+    }
+
+    pub(super) fn pop(&mut self, end: End) -> Option<Bytes> {
+        let element = match self.nodes.get(self.outermost(end))? {
+            Node::Packed(chunk) => Bytes::copy_from_slice(chunk.peek(end)?),
+            Node::Large(element) => element.clone(),
+        };
+        self.discard(end, 1);
         Some(element)
     }
 
-    #[inline]
     pub(super) fn discard(&mut self, end: End, count: usize) {
         let mut count = count.min(self.len);
         self.len -= count;

@@ -121,6 +121,7 @@ impl HashIndex {
         Arc::make_mut(&mut self.segments[number])
     }
 
+    #[inline(never)]
     fn push_to_segment(&mut self, hash: u64, position: usize, hash_at: &impl Fn(usize) -> u64) {
         if self.segments.is_empty() {
             self.add_segment(2 * MAX_TAGGED);
@@ -138,6 +139,7 @@ impl HashIndex {
         entry.expect(INDEXED).remove();
     }
 
+    #[inline(never)]
     fn remove_from_segment(
         &mut self,
         hash: u64,

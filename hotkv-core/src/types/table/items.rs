@@ -18,6 +18,8 @@ pub(crate) struct Items<T> {
     /// The slots from `len` on are `None`.
     chunks: Vec<Arc<[Option<T>]>>,
     len: usize,
+    /// The number of slots in all chunks.
+    capacity: usize,
 }
 
 impl<T> Items<T> {
@@ -25,7 +27,7 @@ impl<T> Items<T> {
 
     pub(super) const fn new() -> Self {
         const { assert!(Self::CHUNK_SLOTS >= MIN_SLOTS) };
-        Self { chunks: Vec::new(), len: 0 }
+        Self { chunks: Vec::new(), len: 0, capacity: 0 }
     }
 
     #[inline]
@@ -38,24 +40,16 @@ impl<T> Items<T> {
     }
 
     pub(super) fn footprint(&self) -> usize {
-        self.capacity() * size_of::<Option<T>>()
+        self.capacity * size_of::<Option<T>>()
             + self.chunks.len() * size_of::<usize>()
             + self.chunks.capacity() * size_of::<Arc<[Option<T>]>>()
-    }
-
-    #[inline]
-    fn capacity(&self) -> usize {
-        match &*self.chunks {
-            [only] => only.len(),
-            chunks => chunks.len() * Self::CHUNK_SLOTS,
-        }
     }
 }
 
 impl<T: Clone> Items<T> {
     #[inline]
     pub(super) fn push(&mut self, item: T) {
-        if self.len == self.capacity() {
+        if self.len == self.capacity {
             self.grow();
         }
         *self.slot_mut(self.len) = Some(item);
@@ -71,24 +65,26 @@ impl<T: Clone> Items<T> {
         }
         // The slack keeps a length that hovers around a boundary from allocating each time.
         let slack = (3 * self.len + 2 * MIN_SLOTS).min(Self::CHUNK_SLOTS * 3 / 2);
-        if self.capacity() > self.len + slack {
+        if self.capacity > self.len + slack {
             self.shrink();
         }
         item
     }
 
-    #[inline]
+    #[inline(always)]
     fn slot_mut(&mut self, position: usize) -> &mut Option<T> {
         &mut make_mut(&mut self.chunks[position / Self::CHUNK_SLOTS])[position % Self::CHUNK_SLOTS]
     }
 
     #[cold]
     fn grow(&mut self) {
-        match self.len {
-            0 => self.chunks = vec![iter::repeat_n(None, MIN_SLOTS).collect()],
-            len if len < Self::CHUNK_SLOTS => self.resize_first((2 * len).min(Self::CHUNK_SLOTS)),
-            _ => self.chunks.push(iter::repeat_n(None, Self::CHUNK_SLOTS).collect()),
-        }
+        let slots = match self.len {
+            0 => MIN_SLOTS,
+            len if len >= Self::CHUNK_SLOTS => Self::CHUNK_SLOTS,
+            len => return self.resize_first((2 * len).min(Self::CHUNK_SLOTS)),
+        };
+        self.chunks.push(iter::repeat_n(None, slots).collect());
+        self.capacity += slots;
     }
 
     #[cold]
@@ -97,6 +93,7 @@ impl<T: Clone> Items<T> {
             return self.resize_first((2 * self.len).max(MIN_SLOTS));
         }
         self.chunks.pop();
+        self.capacity -= Self::CHUNK_SLOTS;
         if self.chunks.capacity() > 4 * self.chunks.len() {
             self.chunks.shrink_to(2 * self.chunks.len());
         }
@@ -105,6 +102,7 @@ impl<T: Clone> Items<T> {
     fn resize_first(&mut self, slots: usize) {
         let old = make_mut(&mut self.chunks[0]);
         self.chunks[0] = (0..slots).map(|slot| old.get_mut(slot).and_then(Option::take)).collect();
+        self.capacity = slots;
     }
 }
 
