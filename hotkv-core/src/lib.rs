@@ -1,8 +1,58 @@
-//! Work queues in a library.
+//! Work queues in a library: push jobs onto lists, sorted sets and streams, and let workers sleep
+//! until one arrives. It behaves like Redis 7, with no server to run.
+//!
+//! ```
+//! use std::time::Duration;
+//! use hotkv_core::Db;
+//!
+//! let db = Db::in_memory();
+//! let worker = std::thread::spawn({
+//!     let db = db.clone();
+//!     move || db.blpop(["jobs"], Duration::from_secs(5)).wait()
+//! });
+//!
+//! db.rpush("jobs", ["resize:img-881"])?;
+//! let job = worker.join().unwrap()?.expect("in time");
+//! assert_eq!(job.value, "resize:img-881");
+//! # Ok::<(), hotkv_core::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Open a database | [`Db`], [`Builder`] |
+//! | Find an operation, by its Redis name | [`Store`] |
+//! | Wait, with `.await` or on a thread | [`Wait`], [`Timeout`], [`Unblocker`] |
+//! | Make several operations one step | [`Store::atomically`], [`Watch`] |
+//! | Write from async code or in batches | [`Unsynced`] |
+//!
+//! The `tokio` feature makes waits count against tokio's cooperative budget, and adds
+//! `Builder::tokio_timer`. Waits work on tokio, or any other executor, without it.
 
+mod background;
+mod clock;
+mod effect;
 mod end;
+mod engine;
+mod error;
 pub mod glob;
+mod handle;
+mod journal;
+mod keyspace;
 pub mod number;
+mod ops;
+mod sync;
 mod types;
+mod wait;
 
+pub use bytes::Bytes;
+pub use clock::ManualClock;
 pub use end::End;
+pub use error::{Error, Result};
+pub use handle::{Access, AnyStore, Builder, Db, Store, Transaction, Unsynced, Watch};
+pub use keyspace::KeyType;
+pub use ops::databases::{DatabaseStats, Stats};
+pub use ops::expiry::{ExpireIf, Expiry, Lifetime};
+pub use ops::keys::{Page, Scan};
+pub use ops::list::{ListSearch, Side};
+pub use ops::list_pops::{Popped, PoppedMany};
+pub use wait::{Outcome, Timeout, Unblock, Unblocker, Wait};

@@ -1,0 +1,118 @@
+//! The state behind every handle, and the one path that every operation takes:
+//! [`Engine::lock`], work on the [`Locked`] keys, [`Locked::finish`].
+
+mod databases;
+mod keys;
+mod locked;
+mod locks;
+mod recorder;
+pub(crate) mod reentry;
+mod replay;
+mod shard;
+mod snapshot;
+mod sweep;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+pub(crate) use locked::Locked;
+pub(crate) use locks::{SHARDS, ShardSet, shard_of};
+pub(crate) use recorder::Changes;
+pub(crate) use snapshot::Snapshot;
+
+use self::locks::Shards;
+use crate::background::{Reaper, Timer};
+use crate::clock::Clock;
+use crate::journal::Journal;
+use crate::keyspace::{Database, KeyHasher};
+use crate::wait::Deadlines;
+use crate::{Builder, Error, Result};
+
+pub(crate) struct Engine {
+    shards: Shards,
+    databases: Database,
+    /// Set while every shard is locked, and read under any of them.
+    closed: AtomicBool,
+    /// Expires keys and retries timed waits. An event is the index of a shard.
+    sweeper: Timer<usize>,
+    reaper: Reaper,
+    pub(crate) hasher: KeyHasher,
+    pub(crate) clock: Clock,
+    pub(crate) journal: Journal,
+    pub(crate) deadlines: Deadlines,
+    pub(crate) metadata_version: AtomicU64,
+    pub(crate) dropped_pops: AtomicU64,
+}
+
+impl Engine {
+    pub(crate) fn new(options: &Builder, journal: Journal) -> Arc<Self> {
+        Arc::new_cyclic(|engine: &Weak<Self>| {
+            let engine = Weak::clone(engine);
+            let sweep = move |shard| _ = engine.upgrade().map(|engine| engine.sweep(shard));
+            Self {
+                shards: Shards::new(options.databases),
+                databases: options.databases,
+                closed: AtomicBool::new(false),
+                sweeper: Timer::new("hotkv-sweeper", options.clock.clone(), sweep),
+                reaper: Reaper::default(),
+                hasher: KeyHasher::new(),
+                clock: options.clock.clone(),
+                journal,
+                deadlines: Deadlines::new(options),
+                metadata_version: AtomicU64::new(0),
+                dropped_pops: AtomicU64::new(0),
+            }
+        })
+    }
+
+    pub(crate) fn databases(&self) -> Database {
+        self.databases
+    }
+
+    pub(crate) fn database(&self, index: usize) -> Result<Database> {
+        let database = Database::try_from(index).ok();
+        database.filter(|database| *database < self.databases).ok_or(Error::NoSuchDatabase)
+    }
+
+    /// Locks what an operation on the keys with these hashes needs, serving waiters included.
+    #[inline]
+    pub(crate) fn lock(&self, hashes: impl Iterator<Item = u64> + Clone) -> Result<Locked<'_>> {
+        reentry::refuse(self)?;
+        let locks = self.shards.lock(hashes);
+        self.check_open()?;
+        Ok(Locked::new(self, locks))
+    }
+
+    /// Starts an operation that may touch any key. Shards are locked as it reaches them.
+    pub(crate) fn lock_any(&self) -> Result<Locked<'_>> {
+        reentry::refuse(self)?;
+        let locks = self.shards.lock_gate();
+        self.check_open()?;
+        Ok(Locked::new(self, locks))
+    }
+
+    #[inline]
+    fn check_open(&self) -> Result<()> {
+        if self.closed.load(Relaxed) { Err(Error::Closed) } else { Ok(()) }
+    }
+
+    pub(crate) fn count_dropped_pop(&self, cause: &Error) {
+        self.dropped_pops.fetch_add(1, Relaxed);
+        tracing::warn!(%cause, "a cancelled pop could not be put back, and was dropped");
+    }
+
+    /// Ends every wait, flushes the log and stops the threads. Closing again does nothing.
+    pub(crate) fn close(&self) -> Result<()> {
+        let mut locked = match self.lock_any() {
+            Err(Error::Closed) => return Ok(()),
+            other => other?,
+        };
+        locked.end_waits(&Error::Closed, |_| true);
+        self.closed.store(true, Relaxed);
+        locked.finish();
+        self.deadlines.stop();
+        self.sweeper.stop();
+        self.reaper.stop();
+        self.journal.close()
+    }
+}

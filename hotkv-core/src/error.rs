@@ -1,0 +1,60 @@
+/// The result of an operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed.
+///
+/// Where Redis has the same error, the message is Redis's and [`Error::code`] is its prefix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The key holds another type than the operation works on.
+    #[error("Operation against a key holding the wrong kind of value")]
+    WrongType,
+    /// The operation needs a key that does not exist.
+    #[error("no such key")]
+    NoSuchKey,
+    /// The list has no element at that index.
+    #[error("index out of range")]
+    IndexOutOfRange,
+    /// The database number is not below [`Builder::databases`](crate::Builder::databases).
+    #[error("DB index is out of range")]
+    NoSuchDatabase,
+    /// A key cannot be copied or moved onto itself.
+    #[error("source and destination objects are the same")]
+    SameObject,
+    /// An argument breaks the rule that the message states.
+    #[error("{0}")]
+    InvalidArgument(&'static str),
+    /// The wait was ended by [`Unblock::Error`](crate::Unblock::Error).
+    #[error("client unblocked via CLIENT UNBLOCK")]
+    Unblocked,
+    /// The wait has already given its result.
+    #[error("the wait has already ended")]
+    WaitEnded,
+    /// The database has been closed.
+    #[error("the database is closed")]
+    Closed,
+    /// A transaction used a key that it had not declared.
+    #[error("the transaction did not declare this key")]
+    UndeclaredKey,
+    /// Code inside a transaction used the database through another handle, which could deadlock.
+    #[error("inside a transaction, only the transaction itself can use the database")]
+    InsideTransaction,
+    /// A record of the log cannot be decoded, or does not fit the data it should change.
+    #[error("a log record is invalid: {0}")]
+    InvalidRecord(&'static str),
+    /// The system refused to start one of the engine's background threads.
+    #[error("cannot start a background thread: {0}")]
+    Thread(std::io::ErrorKind),
+}
+
+impl Error {
+    /// The word that starts this error in Redis's protocol, such as `ERR` or `WRONGTYPE`.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::WrongType => "WRONGTYPE",
+            Self::Unblocked => "UNBLOCKED",
+            _ => "ERR",
+        }
+    }
+}

@@ -1,0 +1,76 @@
+use bytes::Bytes;
+
+use crate::types::compact::Compact;
+
+/// The number of a database.
+pub(crate) type Database = u16;
+
+/// A key with all that is needed to find it.
+#[derive(Clone, Copy)]
+pub(crate) struct Key<'a> {
+    pub(crate) bytes: &'a [u8],
+    /// Of the bytes alone, so a name is on the same shard in every database.
+    pub(crate) hash: u64,
+    pub(crate) database: Database,
+}
+
+impl Key<'_> {
+    #[inline]
+    pub(crate) fn to_owned(self) -> OwnedKey {
+        OwnedKey { bytes: self.bytes.into(), hash: self.hash, database: self.database }
+    }
+
+    pub(crate) fn in_database(self, database: Database) -> Self {
+        Self { database, ..self }
+    }
+}
+
+impl PartialEq for Key<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash && self.database == other.database && self.bytes == other.bytes
+    }
+}
+
+/// A [`Key`] that outlives the call that named it.
+#[derive(Clone)]
+pub(crate) struct OwnedKey {
+    bytes: Compact,
+    pub(crate) hash: u64,
+    pub(crate) database: Database,
+}
+
+impl OwnedKey {
+    #[inline]
+    pub(crate) fn name(&self) -> Bytes {
+        self.bytes.to_bytes()
+    }
+
+    #[inline]
+    pub(crate) fn key(&self) -> Key<'_> {
+        Key { bytes: &self.bytes, hash: self.hash, database: self.database }
+    }
+}
+
+/// Hashes keys with a secret seed, so that clients cannot aim at one shard or bucket.
+pub(crate) struct KeyHasher(ahash::RandomState);
+
+impl KeyHasher {
+    pub(crate) fn new() -> Self {
+        // A loom model must take the same steps in every run.
+        if cfg!(hotkv_loom) {
+            return Self(ahash::RandomState::with_seeds(1, 2, 3, 4));
+        }
+        Self(ahash::RandomState::new())
+    }
+
+    #[inline]
+    pub(crate) fn hash(&self, bytes: &[u8]) -> u64 {
+        self.0.hash_one(bytes)
+    }
+
+    #[inline]
+    pub(crate) fn key<'a>(&self, database: Database, bytes: &'a [u8]) -> Key<'a> {
+        Key { bytes, hash: self.hash(bytes), database }
+    }
+}

@@ -1,0 +1,107 @@
+//! The keys of one database on one shard, with their values and expiry times.
+
+mod key;
+mod value;
+mod watches;
+
+use std::collections::BTreeSet;
+
+pub(crate) use key::{Database, Key, KeyHasher, OwnedKey};
+pub use value::KeyType;
+pub(crate) use value::{Kind, Value};
+pub(crate) use watches::Watches;
+
+use crate::types::compact::Compact;
+use crate::types::table::Table;
+
+/// Stands for "no expiry" in an [`Entry`]. No clock reaches it, and it saves an `Option`'s 8 bytes.
+const NEVER: u64 = u64::MAX;
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub(crate) key: Compact,
+    pub(crate) value: Value,
+    expiry: u64,
+}
+
+const _: () = assert!(size_of::<Entry>() <= 64, "an entry should fit in a cache line");
+
+impl Entry {
+    /// The last Unix millisecond in which the key exists.
+    #[inline]
+    pub(crate) fn expiry(&self) -> Option<i64> {
+        i64::try_from(self.expiry).ok()
+    }
+
+    /// The bytes it takes, in its table and on the heap.
+    pub(crate) fn footprint(&self) -> usize {
+        size_of::<Self>() + self.key.footprint() + self.value.footprint()
+    }
+
+    /// Asks for the time only if the key has an expiry, since reading the clock is not free.
+    #[inline]
+    pub(crate) fn has_expired(&self, now: impl FnOnce() -> i64) -> bool {
+        self.expiry().is_some_and(|expiry| expiry < now())
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Keyspace {
+    entries: Table<Entry>,
+    /// The expiry time and hash of each key that has one, soonest first.
+    expiring: BTreeSet<(i64, u64)>,
+}
+
+impl Keyspace {
+    pub(crate) fn entries(&self) -> &Table<Entry> {
+        &self.entries
+    }
+
+    /// The index of the key, expired or not. It holds until the next removal.
+    #[inline]
+    pub(crate) fn find(&self, key: Key<'_>) -> Option<usize> {
+        self.entries.find(key.hash, |entry| *entry.key == *key.bytes)
+    }
+
+    #[inline]
+    pub(crate) fn entry_mut(&mut self, index: usize) -> &mut Entry {
+        &mut self.entries[index]
+    }
+
+    /// Adds a key that is not there, without an expiry.
+    pub(crate) fn insert(&mut self, key: Key<'_>, value: Value, hasher: &KeyHasher) -> usize {
+        let entry = Entry { key: key.bytes.into(), value, expiry: NEVER };
+        self.entries.push(key.hash, entry, |entry| hasher.hash(&entry.key))
+    }
+
+    pub(crate) fn remove(&mut self, index: usize, hash: u64, hasher: &KeyHasher) -> Entry {
+        let entry = self.entries.swap_remove(index, hash, |entry| hasher.hash(&entry.key));
+        if let Some(expiry) = entry.expiry() {
+            self.expiring.remove(&(expiry, hash));
+        }
+        entry
+    }
+
+    pub(crate) fn set_expiry(&mut self, index: usize, hash: u64, expiry: Option<i64>) {
+        let entry = &mut self.entries[index];
+        if let Some(old) = entry.expiry() {
+            self.expiring.remove(&(old, hash));
+        }
+        entry.expiry = expiry.map_or(NEVER, |at| u64::try_from(at).unwrap_or(0));
+        if let Some(new) = entry.expiry() {
+            self.expiring.insert((new, hash));
+        }
+    }
+
+    pub(crate) fn expiring_len(&self) -> usize {
+        self.expiring.len()
+    }
+
+    /// The key that expires first.
+    pub(crate) fn next_to_expire(&self, hasher: &KeyHasher) -> Option<&Entry> {
+        let &(expiry, hash) = self.expiring.first()?;
+        let is_it =
+            |entry: &Entry| entry.expiry() == Some(expiry) && hasher.hash(&entry.key) == hash;
+        Some(&self.entries[self.entries.find(hash, is_it)?])
+    }
+}

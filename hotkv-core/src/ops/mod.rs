@@ -1,0 +1,10 @@
+//! The typed operations. What a command does to data is decided here, once, for every interface.
+
+pub(crate) mod databases;
+pub(crate) mod expiry;
+pub(crate) mod index;
+pub(crate) mod keys;
+pub(crate) mod list;
+pub(crate) mod list_pops;
+pub(crate) mod list_waits;
+pub(crate) mod metadata;

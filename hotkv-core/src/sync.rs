@@ -1,0 +1,116 @@
+//! The locks that order operations and waits. Under `--cfg hotkv_loom` they are loom's, so that
+//! the models can see them.
+
+#[cfg(hotkv_loom)]
+pub(crate) use model::*;
+#[cfg(not(hotkv_loom))]
+pub(crate) use real::*;
+
+#[cfg(not(hotkv_loom))]
+mod real {
+    use std::ops::{Deref, DerefMut};
+    use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+    use std::time::Duration;
+
+    pub(crate) use parking_lot::Mutex;
+    use parking_lot::MutexGuard;
+    pub(crate) use std::sync::atomic::AtomicBool;
+
+    /// How long a thread lets others barge ahead before it asks for its turn.
+    const PATIENCE: Duration = Duration::from_micros(500);
+
+    /// A mutex that allows barging, which is fast, until a thread has waited too long.
+    #[derive(Default)]
+    pub(crate) struct FairMutex<T> {
+        starving: AtomicU32,
+        mutex: Mutex<T>,
+    }
+
+    pub(crate) struct FairGuard<'a, T> {
+        /// `None` only while it is being dropped.
+        guard: Option<MutexGuard<'a, T>>,
+        starving: &'a AtomicU32,
+    }
+
+    impl<T> FairMutex<T> {
+        pub(crate) fn new(value: T) -> Self {
+            Self { starving: AtomicU32::new(0), mutex: Mutex::new(value) }
+        }
+
+        #[inline]
+        pub(crate) fn lock(&self) -> FairGuard<'_, T> {
+            self.guard(self.mutex.try_lock().unwrap_or_else(|| self.lock_contended()))
+        }
+
+        #[inline]
+        pub(crate) fn try_lock(&self) -> Option<FairGuard<'_, T>> {
+            self.mutex.try_lock().map(|guard| self.guard(guard))
+        }
+
+        #[cold]
+        fn lock_contended(&self) -> MutexGuard<'_, T> {
+            self.mutex.try_lock_for(PATIENCE).unwrap_or_else(|| {
+                self.starving.fetch_add(1, Relaxed);
+                let guard = self.mutex.lock();
+                self.starving.fetch_sub(1, Relaxed);
+                guard
+            })
+        }
+
+        #[inline]
+        fn guard<'a>(&'a self, guard: MutexGuard<'a, T>) -> FairGuard<'a, T> {
+            FairGuard { guard: Some(guard), starving: &self.starving }
+        }
+    }
+
+    impl<T> Deref for FairGuard<'_, T> {
+        type Target = T;
+
+        #[inline]
+        fn deref(&self) -> &T {
+            self.guard.as_ref().expect("held until dropped")
+        }
+    }
+
+    impl<T> DerefMut for FairGuard<'_, T> {
+        #[inline]
+        fn deref_mut(&mut self) -> &mut T {
+            self.guard.as_mut().expect("held until dropped")
+        }
+    }
+
+    impl<T> Drop for FairGuard<'_, T> {
+        #[inline]
+        fn drop(&mut self) {
+            if self.starving.load(Relaxed) > 0
+                && let Some(guard) = self.guard.take()
+            {
+                MutexGuard::unlock_fair(guard);
+            }
+        }
+    }
+}
+
+#[cfg(hotkv_loom)]
+mod model {
+    pub(crate) use Mutex as FairMutex;
+    pub(crate) use loom::sync::MutexGuard as FairGuard;
+    pub(crate) use loom::sync::atomic::AtomicBool;
+
+    #[derive(Default)]
+    pub(crate) struct Mutex<T>(loom::sync::Mutex<T>);
+
+    impl<T> Mutex<T> {
+        pub(crate) fn new(value: T) -> Self {
+            Self(loom::sync::Mutex::new(value))
+        }
+
+        pub(crate) fn lock(&self) -> FairGuard<'_, T> {
+            self.0.lock().expect("a model stops at its first panic")
+        }
+
+        pub(crate) fn try_lock(&self) -> Option<FairGuard<'_, T>> {
+            self.0.try_lock().ok()
+        }
+    }
+}

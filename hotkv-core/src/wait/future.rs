@@ -1,0 +1,296 @@
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, Waker};
+use std::time::Instant;
+
+use super::deadlines::Alarm;
+use super::request::{Outcome, Request};
+use super::waiter::{Pending, Waiter};
+use super::{Timeout, Unblocker, park};
+use crate::clock::Clock;
+use crate::engine::reentry;
+use crate::handle::Anchor;
+use crate::journal::Position;
+use crate::{Error, Result};
+
+/// An operation that waits: `.await` it on any executor, or call [`wait`](Self::wait) on a plain
+/// thread. It joins the line when it is first polled or waited on.
+///
+/// ```
+/// use std::time::Duration;
+/// use hotkv_core::Db;
+///
+/// let db = Db::in_memory();
+/// let wait = db.blpop(["jobs"], Duration::from_secs(5));
+/// let worker = std::thread::spawn(move || wait.wait());
+///
+/// db.rpush("jobs", ["resize:img-881"])?;
+/// let job = worker.join().unwrap()?.expect("in time");
+/// assert_eq!(job.value, "resize:img-881");
+/// # Ok::<(), hotkv_core::Error>(())
+/// ```
+///
+/// # Cancel safety
+///
+/// Dropping it loses nothing, so it can be a branch of a `select!`. If it had been served a pop,
+/// the elements go back where they came from and are offered to the next in line. A served move
+/// stays in its destination and a served group read stays pending, as after a worker's crash.
+///
+/// Neither polling nor dropping it ever blocks on the disk.
+#[must_use = "a wait does nothing until it is awaited or waited on"]
+pub struct Wait<T: Outcome> {
+    anchor: Arc<Anchor>,
+    stage: Stage<T::Request>,
+    /// Made only when needed, since most waits find data at once.
+    waiter: Option<Arc<Waiter<T::Request>>>,
+    /// Whether the result is held back until it is as durable as the mode promises.
+    synced: bool,
+    /// What the result depends on, besides the operation that serves it.
+    saw: Position,
+}
+
+enum Stage<R> {
+    New(R, Timeout),
+    Joined {
+        deadline: Option<Instant>,
+        alarm: Option<Alarm>,
+    },
+    /// It ran inside a transaction, and has its outcome.
+    Answered,
+    Failed(Error),
+    Over,
+}
+
+impl<T: Outcome> Wait<T> {
+    #[inline]
+    pub(crate) fn new(anchor: Arc<Anchor>, request: T::Request, timeout: Timeout) -> Self {
+        let synced = anchor.is_synced();
+        Self { anchor, stage: Stage::New(request, timeout), waiter: None, synced, saw: 0 }
+    }
+
+    /// Holds the result back until `position` is as durable as the mode promises.
+    pub(crate) fn after(mut self, position: Position) -> Self {
+        (self.synced, self.saw) = (true, position);
+        self
+    }
+
+    /// Answers at once, through `run`, which gives the waiter the locks of a transaction.
+    pub(crate) fn in_transaction(
+        anchor: Arc<Anchor>,
+        request: T::Request,
+        run: impl FnOnce(&mut dyn FnMut(&mut crate::engine::Locked<'_>)) -> Result<()>,
+    ) -> Self {
+        let (waiter, mut request) = (Waiter::new(), Some(request));
+        let ran = run(&mut |locked| _ = request.take().map(|it| waiter.begin(locked, it, false)));
+        let stage = ran.map_or_else(Stage::Failed, |()| Stage::Answered);
+        Self { anchor, stage, waiter: Some(waiter), synced: false, saw: 0 }
+    }
+
+    /// Blocks this thread until the wait ends.
+    ///
+    /// # Errors
+    ///
+    /// Those of the operation, [`Error::Unblocked`], or [`Error::Closed`].
+    #[inline]
+    pub fn wait(mut self) -> Result<T> {
+        self.start(true).unwrap_or_else(|| self.block())
+    }
+
+    /// Joins the line if it has not, and returns the result if there is one. It never blocks.
+    ///
+    /// The wait keeps its place after `None`, and can still be awaited or waited on.
+    #[inline]
+    pub fn try_take(&mut self) -> Option<Result<T>> {
+        self.start(false).or_else(|| self.poll_joined(None))
+    }
+
+    /// A handle that ends this wait from another thread or task.
+    pub fn unblocker(&mut self) -> Unblocker {
+        if matches!(self.stage, Stage::New(..)) {
+            self.waiter.get_or_insert_with(Waiter::new);
+        }
+        Unblocker(self.waiter.as_ref().map_or_else(Weak::<Waiter<T::Request>>::new, Arc::downgrade))
+    }
+
+    /// Returns the result if it can be had without a waiter. Otherwise the stage is `Joined`.
+    #[inline]
+    fn start(&mut self, may_block: bool) -> Option<Result<T>> {
+        let Stage::New(request, timeout) = &mut self.stage else { return self.resume() };
+        let engine = &*self.anchor.engine;
+        let mut locked = match engine.lock(request.hashes()) {
+            Ok(locked) => locked,
+            Err(error) => {
+                self.stage = Stage::Over;
+                self.waiter = None;
+                return Some(Err(error));
+            }
+        };
+        // A result that is not handed over in this call must sit in a waiter, where close finds it.
+        let can_hand_over = may_block || !self.synced || !engine.journal.is_durable();
+        if can_hand_over && self.waiter.is_none() {
+            let outcome = request.attempt(&mut locked);
+            if !matches!(outcome, Ok(None)) || *timeout == Timeout::Now {
+                let stamp = locked.finish();
+                self.anchor.note(stamp);
+                let durable = if self.synced {
+                    engine.journal.reach(stamp.saw.max(self.saw))
+                } else {
+                    Ok(())
+                };
+                let result = durable.and(outcome).map(|it| T::conclude(it, Some(request), engine));
+                self.stage = Stage::Over;
+                return Some(result);
+            }
+        }
+        if let Stage::New(request, timeout) = std::mem::replace(&mut self.stage, Stage::Over) {
+            let waiter = self.waiter.get_or_insert_with(Waiter::new);
+            waiter.begin(&mut locked, request, timeout != Timeout::Now);
+            let stamp = locked.finish();
+            self.anchor.note(stamp);
+            self.saw = self.saw.max(stamp.saw);
+            self.stage = Stage::Joined { deadline: timeout.deadline(&engine.clock), alarm: None };
+        }
+        None
+    }
+
+    /// What [`Self::start`] gives for a wait that is not new.
+    fn resume(&mut self) -> Option<Result<T>> {
+        match &self.stage {
+            Stage::New(..) | Stage::Joined { .. } => {
+                reentry::refuse(&self.anchor.engine).err().map(|error| self.fail(error))
+            }
+            Stage::Answered => Some(self.collect()),
+            Stage::Failed(error) => Some(self.fail(error.clone())),
+            Stage::Over => Some(Err(Error::WaitEnded)),
+        }
+    }
+
+    fn block(&mut self) -> Result<T> {
+        let (Some(waiter), Stage::Joined { deadline, .. }) = (&self.waiter, &self.stage) else {
+            return Err(Error::WaitEnded);
+        };
+        let engine = &*self.anchor.engine;
+        // Only the timer's thread hears when a manual clock moves.
+        let mut deadline = deadline.filter(|_| matches!(engine.clock, Clock::System));
+        if deadline.is_none() {
+            Self::watch_deadline(&mut self.stage, &self.anchor, waiter, None);
+        }
+        let waker = (!park::spin_until(|| waiter.is_released())).then(park::thread_waker);
+        let stamp = loop {
+            if let Some(stamp) = waiter.poll(waker.as_ref()) {
+                break stamp;
+            }
+            match deadline.map(|deadline| deadline.checked_duration_since(Instant::now())) {
+                None => std::thread::park(),
+                Some(Some(remaining)) => std::thread::park_timeout(remaining),
+                Some(None) => {
+                    // If a writer got there first, its release is on the way.
+                    waiter.interrupt(None);
+                    deadline = None;
+                }
+            }
+        };
+        self.anchor.note(stamp);
+        if self.synced {
+            engine.journal.reach(stamp.saw.max(self.saw))?;
+        }
+        self.collect()
+    }
+
+    fn poll_joined(&mut self, task: Option<&Waker>) -> Option<Result<T>> {
+        let waiter = self.waiter.as_ref()?;
+        if !waiter.is_released() {
+            Self::watch_deadline(&mut self.stage, &self.anchor, waiter, task);
+        }
+        let stamp = waiter.poll(task)?;
+        self.anchor.note(stamp);
+        if self.synced {
+            match self.anchor.engine.journal.poll_reach(stamp.saw.max(self.saw), task) {
+                Poll::Ready(Ok(())) => {}
+                Poll::Ready(Err(error)) => return Some(self.fail(error)),
+                Poll::Pending => return None,
+            }
+        }
+        Some(self.collect())
+    }
+
+    fn watch_deadline(
+        stage: &mut Stage<T::Request>,
+        anchor: &Anchor,
+        waiter: &Arc<Waiter<T::Request>>,
+        task: Option<&Waker>,
+    ) {
+        let Stage::Joined { deadline: Some(deadline), alarm } = stage else { return };
+        if alarm.is_none() {
+            let weak: Weak<Waiter<_>> = Arc::downgrade(waiter);
+            match anchor.engine.deadlines.set(*deadline, weak, task) {
+                Ok(set) => *alarm = Some(set),
+                Err(error) => _ = waiter.interrupt(Some(error)),
+            }
+        }
+        if alarm.as_mut().is_some_and(|alarm| alarm.poll(task)) {
+            waiter.interrupt(None);
+        }
+    }
+
+    fn collect(&mut self) -> Result<T> {
+        let waiter = self.end().ok_or(Error::WaitEnded)?;
+        let (outcome, request) = waiter.collect(&self.anchor.engine);
+        outcome.map(|found| T::conclude(found, request.as_ref(), &self.anchor.engine))
+    }
+
+    #[cold]
+    fn fail(&mut self, error: Error) -> Result<T> {
+        self.cancel();
+        Err(error)
+    }
+
+    fn cancel(&mut self) {
+        if let Some(waiter) = self.end() {
+            waiter.cancel();
+            let anchor = Arc::clone(&self.anchor);
+            reentry::when_unlocked(move || waiter.clean_up(&anchor.engine));
+        }
+    }
+
+    fn end(&mut self) -> Option<Arc<Waiter<T::Request>>> {
+        let stage = std::mem::replace(&mut self.stage, Stage::Over);
+        if let Stage::Joined { alarm: Some(alarm), .. } = stage {
+            self.anchor.engine.deadlines.cancel(alarm);
+        }
+        self.waiter.take()
+    }
+}
+
+impl<T: Outcome> Future for Wait<T> {
+    type Output = Result<T>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        // Without this, a worker whose queue is never empty would never yield to other tasks.
+        #[cfg(feature = "tokio")]
+        let budget = std::task::ready!(tokio::task::coop::poll_proceed(context));
+        let result = self.start(false).or_else(|| self.poll_joined(Some(context.waker())));
+        #[cfg(feature = "tokio")]
+        if result.is_some() {
+            budget.made_progress();
+        }
+        result.map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+impl<T: Outcome> Drop for Wait<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.waiter.is_some() {
+            self.cancel();
+        }
+    }
+}
+
+impl<T: Outcome> fmt::Debug for Wait<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Wait").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,281 @@
+//! The waiters of one shard: for each key a line per interest, and in each line a doubly linked
+//! list, so that joining and leaving cost the same however many others wait.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{Arc, Weak};
+
+use hashbrown::HashTable;
+use slab::Slab;
+use smallvec::SmallVec;
+
+use super::request::{Interest, Lane};
+use super::waiter::Pending;
+use crate::engine::ShardSet;
+use crate::keyspace::{Database, Key, KeyType, OwnedKey};
+
+/// A registry that grew past this many places gives its memory back when it empties.
+const KEPT_CAPACITY: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Registry {
+    /// Slots of `keys`, by hash.
+    index: HashTable<usize>,
+    keys: Slab<WaitedKey>,
+    lines: Slab<Line>,
+    nodes: Slab<Node>,
+    /// How many nodes lead elsewhere.
+    leading: usize,
+    arrivals: u64,
+    /// The `due` time and slot of each key that has one.
+    due: BTreeSet<(i64, usize)>,
+    /// Waiters that were served a pop and may not have collected it, oldest first.
+    holders: VecDeque<Weak<dyn Pending>>,
+}
+
+struct WaitedKey {
+    name: OwnedKey,
+    lines: SmallVec<[usize; 2]>,
+    /// How many of its nodes lead elsewhere.
+    leading: usize,
+    /// Whether it is on the agenda of the operation in progress.
+    ready: bool,
+    due: Option<i64>,
+}
+
+struct Line {
+    slot: usize,
+    interest: Interest,
+    first: usize,
+    last: usize,
+}
+
+struct Node {
+    waiter: Arc<dyn Pending>,
+    reach: Option<ShardSet>,
+    arrival: u64,
+    line: usize,
+    ahead: Option<usize>,
+    behind: Option<usize>,
+}
+
+/// A place in a line. Places order by arrival, which also tells a node from its slot's next tenant.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    arrival: u64,
+    node: usize,
+}
+
+/// What a serving pass needs to know of one place.
+pub(super) struct Turn {
+    pub(super) waiter: Arc<dyn Pending>,
+    /// The shards of all its keys, if it has more than one.
+    pub(super) reach: Option<ShardSet>,
+    pub(super) speaks_for_line: bool,
+    pub(super) next: Option<Place>,
+}
+
+impl Registry {
+    /// Whether serving the waiters of a key with this hash, in any database, may touch another key.
+    #[inline]
+    pub(crate) fn leads_elsewhere(&self, hash: u64) -> bool {
+        let leads =
+            |&slot: &usize| self.keys[slot].name.hash == hash && self.keys[slot].leading > 0;
+        self.leading > 0 && self.index.find(hash, leads).is_some()
+    }
+
+    /// Returns the key's slot if it has waiters and was not yet marked.
+    #[inline]
+    pub(crate) fn mark_ready(&mut self, key: Key<'_>) -> Option<usize> {
+        if self.keys.is_empty() {
+            return None;
+        }
+        self.slot_of(key).filter(|&slot| self.keys[slot].mark_ready())
+    }
+
+    pub(crate) fn mark_database_ready(&mut self, database: Database) -> Vec<usize> {
+        let keys = self.keys.iter_mut().filter(|(_, key)| key.name.database == database);
+        keys.filter_map(|(slot, key)| key.mark_ready().then_some(slot)).collect()
+    }
+
+    pub(crate) fn mark_due_ready(&mut self, now: i64) -> Vec<usize> {
+        let mut slots: Vec<_> = self.due.range(..=(now, usize::MAX)).map(|due| due.1).collect();
+        slots.retain(|&slot| {
+            self.clear_due(slot);
+            self.keys[slot].mark_ready()
+        });
+        slots
+    }
+
+    pub(crate) fn next_due(&self) -> Option<i64> {
+        self.due.first().map(|due| due.0)
+    }
+
+    /// Asks for the key's lines to be attempted at `at`, or sooner.
+    pub(super) fn bring_due(&mut self, key: Key<'_>, at: i64) {
+        if let Some(slot) = self.slot_of(key)
+            && self.keys[slot].due.is_none_or(|due| at < due)
+        {
+            self.clear_due(slot);
+            self.keys[slot].due = Some(at);
+            self.due.insert((at, slot));
+        }
+    }
+
+    fn clear_due(&mut self, slot: usize) {
+        if let Some(due) = self.keys[slot].due.take() {
+            self.due.remove(&(due, slot));
+        }
+    }
+
+    fn slot_of(&self, key: Key<'_>) -> Option<usize> {
+        self.index.find(key.hash, |&slot| self.keys[slot].name.key() == key).copied()
+    }
+
+    /// Adds a waiter at the back of its line. One that names a key twice gets only one place.
+    pub(super) fn join(
+        &mut self,
+        key: Key<'_>,
+        interest: &Interest,
+        waiter: Arc<dyn Pending>,
+        reach: Option<ShardSet>,
+    ) -> Option<Place> {
+        let slot = self.slot_of(key).unwrap_or_else(|| self.add_key(key));
+        let node = self.nodes.vacant_key();
+        let lines = &mut self.keys[slot].lines;
+        let (line, ahead) = match lines.iter().find(|&&line| self.lines[line].interest == *interest)
+        {
+            Some(&line) => {
+                let last = self.lines[line].last;
+                if Arc::ptr_eq(&self.nodes[last].waiter, &waiter) {
+                    return None;
+                }
+                self.nodes[last].behind = Some(node);
+                self.lines[line].last = node;
+                (line, Some(last))
+            }
+            None => {
+                let interest = interest.clone();
+                let line = self.lines.insert(Line { slot, interest, first: node, last: node });
+                lines.push(line);
+                (line, None)
+            }
+        };
+        self.keys[slot].leading += usize::from(reach.is_some());
+        self.leading += usize::from(reach.is_some());
+        self.arrivals += 1;
+        self.nodes.insert(Node {
+            waiter,
+            reach,
+            arrival: self.arrivals,
+            line,
+            ahead,
+            behind: None,
+        });
+        Some(self.place(node))
+    }
+
+    fn add_key(&mut self, key: Key<'_>) -> usize {
+        let name = key.to_owned();
+        let waited =
+            WaitedKey { name, lines: SmallVec::new(), leading: 0, ready: false, due: None };
+        let slot = self.keys.insert(waited);
+        self.index.insert_unique(key.hash, slot, |&slot| self.keys[slot].name.hash);
+        slot
+    }
+
+    /// Gives up a place. It does nothing if that has been done already.
+    pub(super) fn leave(&mut self, place: Place) {
+        if self.nodes.get(place.node).is_none_or(|node| node.arrival != place.arrival) {
+            return;
+        }
+        let Node { reach, line, ahead, behind, .. } = self.nodes.remove(place.node);
+        self.keys[self.lines[line].slot].leading -= usize::from(reach.is_some());
+        self.leading -= usize::from(reach.is_some());
+        match (ahead, behind) {
+            (None, None) => self.remove_line(line),
+            (None, Some(behind)) => self.lines[line].first = behind,
+            (Some(ahead), None) => self.lines[line].last = ahead,
+            (Some(_), Some(_)) => {}
+        }
+        if let Some(ahead) = ahead {
+            self.nodes[ahead].behind = behind;
+        }
+        if let Some(behind) = behind {
+            self.nodes[behind].ahead = ahead;
+        }
+    }
+
+    fn remove_line(&mut self, line: usize) {
+        let slot = self.lines.remove(line).slot;
+        self.keys[slot].lines.retain(|other| *other != line);
+        if !self.keys[slot].lines.is_empty() {
+            return;
+        }
+        self.clear_due(slot);
+        let hash = self.keys.remove(slot).name.hash;
+        if let Ok(entry) = self.index.find_entry(hash, |&other| other == slot) {
+            entry.remove();
+        }
+        if self.nodes.is_empty() && self.nodes.capacity() > KEPT_CAPACITY {
+            (self.index, self.keys, self.lines, self.nodes) = Default::default();
+        }
+    }
+
+    fn place(&self, node: usize) -> Place {
+        Place { arrival: self.nodes[node].arrival, node }
+    }
+
+    /// Unmarks a ready key, and returns it with the first place of each of its lines.
+    pub(super) fn begin_pass(&mut self, slot: usize) -> Option<(OwnedKey, SmallVec<[Place; 2]>)> {
+        self.keys.get_mut(slot)?.ready = false;
+        self.clear_due(slot);
+        let key = &self.keys[slot];
+        let firsts = key.lines.iter().map(|&line| self.place(self.lines[line].first));
+        Some((key.name.clone(), firsts.collect()))
+    }
+
+    /// The turn of the waiter at `place`, if it has any use for a key of this type.
+    pub(super) fn turn(&self, place: Place, key_type: Option<KeyType>) -> Option<Turn> {
+        let node = &self.nodes[place.node];
+        let interest = &self.lines[node.line].interest;
+        (interest.key_type.is_none() || interest.key_type == key_type).then(|| Turn {
+            waiter: Arc::clone(&node.waiter),
+            reach: node.reach,
+            speaks_for_line: interest.lane != Lane::Individual,
+            next: node.behind.map(|node| self.place(node)),
+        })
+    }
+
+    /// The waiters on the keys that `chosen` accepts, once for each such key.
+    pub(super) fn waiters_on(&self, chosen: &impl Fn(Key<'_>) -> bool) -> Vec<Arc<dyn Pending>> {
+        let nodes = self.nodes.iter().map(|(_, node)| node);
+        let nodes = nodes.filter(|node| chosen(self.keys[self.lines[node.line].slot].name.key()));
+        nodes.map(|node| Arc::clone(&node.waiter)).collect()
+    }
+
+    /// Remembers who holds a pop. Collecting does not come back to say so, which would cost it a
+    /// lock, so those who have gone are forgotten here.
+    pub(super) fn add_holder(&mut self, waiter: Weak<dyn Pending>) {
+        let is_gone = |holder: &Weak<dyn Pending>| holder.strong_count() == 0;
+        while self.holders.front().is_some_and(is_gone) {
+            self.holders.pop_front();
+        }
+        if self.holders.len() == self.holders.capacity() {
+            self.holders.retain(|holder| !is_gone(holder));
+            self.holders.reserve(self.holders.len());
+        }
+        self.holders.push_back(waiter);
+    }
+
+    /// Newest first, which is the order that restores a list.
+    pub(super) fn holders(&self) -> Vec<Arc<dyn Pending>> {
+        self.holders.iter().rev().filter_map(Weak::upgrade).collect()
+    }
+}
+
+impl WaitedKey {
+    /// Returns whether it was not yet marked.
+    fn mark_ready(&mut self) -> bool {
+        !std::mem::replace(&mut self.ready, true)
+    }
+}

@@ -1,0 +1,117 @@
+//! What each kind of wait must tell the machinery that they share.
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+use crate::engine::{Engine, Locked};
+use crate::keyspace::{Key, KeyType, OwnedKey};
+use crate::{Error, Result};
+
+pub(crate) type Keys = SmallVec<[OwnedKey; 1]>;
+
+/// An operation that may have to wait. The caller attempts it first, and writers after that.
+pub(crate) trait Request: Send + Unpin + 'static {
+    type Found: Send + 'static;
+
+    /// Whether what it finds would be lost unless [`Self::put_back`] returned it.
+    const TAKES: bool = false;
+
+    /// The keys that it waits on.
+    fn keys(&self) -> &[OwnedKey];
+
+    /// A key that it writes to without waiting on it.
+    #[inline]
+    fn destination(&self) -> Option<&OwnedKey> {
+        None
+    }
+
+    fn interest(&self) -> Interest;
+
+    /// Does the work if it can. `None` means that it must go on waiting, and an error ends the
+    /// wait. It may touch only its keys and destination.
+    fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<Self::Found>>;
+
+    /// After an attempt that found nothing: the Unix millisecond at which time alone will give
+    /// `key` something for it.
+    fn due(&self, _locked: &mut Locked<'_>, _key: Key<'_>) -> Option<i64> {
+        None
+    }
+
+    /// Returns what nobody collected to where it came from.
+    fn put_back(&mut self, _locked: &mut Locked<'_>, _found: Self::Found) -> Result<()> {
+        Ok(())
+    }
+
+    /// The hashes of all the keys that it may touch.
+    #[inline]
+    fn hashes(&self) -> impl Iterator<Item = u64> + Clone {
+        self.keys().iter().chain(self.destination()).map(|key| key.hash)
+    }
+}
+
+/// Which changes to a key are worth an attempt. Waiters with equal interests share a line.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Interest {
+    /// Attempt it only while the key holds this type. With `None`, its deletion counts too.
+    pub(crate) key_type: Option<KeyType>,
+    pub(crate) lane: Lane,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Lane {
+    /// They compete for the same elements, so if the first finds nothing, neither will the rest.
+    Shared,
+    /// Likewise, among those with the same name and number.
+    Named(Bytes, u64),
+    /// Each wants something of its own, so all are attempted.
+    Individual,
+}
+
+/// The first of `keys` in which `take` finds something: its index, and what was found.
+#[inline]
+pub(crate) fn first_with_data<'k, T>(
+    keys: impl ExactSizeIterator<Item = Key<'k>>,
+    mut take: impl FnMut(Key<'k>) -> Result<Option<T>>,
+) -> Result<Option<(usize, T)>> {
+    if keys.len() == 0 {
+        return Err(Error::InvalidArgument("numkeys should be greater than 0"));
+    }
+    for (index, key) in keys.enumerate() {
+        if let Some(found) = take(key)? {
+            return Ok(Some((index, found)));
+        }
+    }
+    Ok(None)
+}
+
+/// A type that a [`Wait`](crate::Wait) can give. Only this crate implements it.
+#[expect(private_bounds, reason = "the private supertrait seals it")]
+pub trait Outcome: Conclude {}
+
+impl<T: Conclude> Outcome for T {}
+
+/// Ties the result of a wait to the request behind it, so that a `Wait` needs no allocation.
+pub(crate) trait Conclude: Sized + Send + 'static {
+    type Request: Request;
+
+    /// `found` is `None` when the time is up.
+    fn conclude(
+        found: Option<<Self::Request as Request>::Found>,
+        request: Option<&Self::Request>,
+        engine: &Engine,
+    ) -> Self;
+}
+
+/// What a wait on keys finds. Its result is an `Option` of this.
+pub(crate) trait Found: Sized + Send + 'static {
+    type Request: Request<Found = Self>;
+}
+
+impl<T: Found> Conclude for Option<T> {
+    type Request = T::Request;
+
+    #[inline]
+    fn conclude(found: Self, _: Option<&T::Request>, _: &Engine) -> Self {
+        found
+    }
+}

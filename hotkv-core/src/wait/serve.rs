@@ -1,0 +1,87 @@
+//! The writer's side of a wait: handing data to those in line before anyone else can see it.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::waiter::{Offer, Pending};
+use crate::Error;
+use crate::engine::{Locked, shard_of};
+use crate::journal::Stamp;
+use crate::keyspace::Key;
+
+/// What an operation owes to waiters.
+#[derive(Default)]
+pub(crate) struct Agenda {
+    /// The shard and slot of each key to serve, in the order in which they became ready.
+    ready: SmallVec<[(usize, usize); 2]>,
+    /// Waits that have ended, to be woken after the unlock.
+    ended: SmallVec<[Arc<dyn Pending>; 2]>,
+}
+
+impl Agenda {
+    pub(crate) fn add_ready(&mut self, shard: usize, slot: usize) {
+        self.ready.push((shard, slot));
+    }
+
+    pub(super) fn add_ended(&mut self, waiter: Arc<dyn Pending>) {
+        self.ended.push(waiter);
+    }
+
+    pub(crate) fn release(self: Box<Self>, stamp: Stamp) {
+        self.ended.into_iter().for_each(|waiter| waiter.release(stamp));
+    }
+}
+
+impl Locked<'_> {
+    /// A served move makes its destination ready in turn, so chains run here, without recursion.
+    pub(crate) fn serve_waiters(&mut self) {
+        let mut next = 0;
+        while let Some(&(shard, slot)) = self.agenda().ready.get(next) {
+            self.serve_key(shard, slot);
+            next += 1;
+        }
+    }
+
+    /// Goes down all the lines of a key together, in order of arrival.
+    fn serve_key(&mut self, shard: usize, slot: usize) {
+        let Some((name, mut places)) = self.locks.shard(shard).waiters.begin_pass(slot) else {
+            return;
+        };
+        let key = name.key();
+        places.sort_unstable_by(|a, b| b.cmp(a));
+        while let Some(place) = places.pop() {
+            let key_type = self.entry(key).map(|entry| entry.value.key_type());
+            let Some(turn) = self.locks.held(shard).waiters.turn(place, key_type) else { continue };
+            if let Some(reach) = turn.reach {
+                // Before the waiter's own lock, which nobody may hold while waiting for a shard.
+                self.locks.extend(reach);
+            }
+            match turn.waiter.offer(self, key) {
+                Offer::Declined if turn.speaks_for_line => continue,
+                Offer::Declined | Offer::Accepted => {}
+                Offer::Gone => self.locks.shard(shard).waiters.leave(place),
+            }
+            if let Some(next) = turn.next {
+                places.insert(places.partition_point(|other| *other > next), next);
+            }
+        }
+    }
+
+    /// Has the lines of `key` attempted again at the Unix millisecond `at`.
+    pub(super) fn retry_at(&mut self, key: Key<'_>, at: i64) {
+        self.shard(key).waiters.bring_due(key, at);
+        self.book_sweep(shard_of(key.hash), at);
+    }
+
+    /// Ends with `error` every wait on a key that `chosen` accepts, and puts back the pops from
+    /// such keys that nobody has collected. Needs the gate.
+    pub(crate) fn end_waits(&mut self, error: &Error, chosen: impl Fn(Key<'_>) -> bool) {
+        let waiting: Vec<_> =
+            self.all_shards().flat_map(|shard| shard.waiters.waiters_on(&chosen)).collect();
+        let holders: Vec<_> = self.all_shards().flat_map(|shard| shard.waiters.holders()).collect();
+        for waiter in waiting.into_iter().chain(holders) {
+            waiter.revoke(self, error, &chosen);
+        }
+    }
+}
