@@ -152,6 +152,18 @@ impl<A: Access> Store<A> {
     }
 }
 
+impl AnyStore<'_> {
+    /// Switches this view, but not the handle that it came from, to another numbered database.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoSuchDatabase`](crate::Error::NoSuchDatabase).
+    pub fn select(&mut self, index: usize) -> Result<()> {
+        self.0.database = self.engine().database(index)?;
+        Ok(())
+    }
+}
+
 impl<A: Access> std::fmt::Debug for Store<A> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Store").field("database", &self.database()).finish_non_exhaustive()
