@@ -1,1 +1,41 @@
-//! Serves a hotkv database to Redis clients.
+//! Serves hotkv's work queues to any Redis client.
+//!
+//! This crate is the `hotkv-server` program, and a library with which a program serves its own
+//! [`Db`](hotkv_core::Db). Clients and the program then share the same queues:
+//!
+//! ```
+//! use hotkv_core::Db;
+//! use hotkv_server::Server;
+//!
+//! let db = Db::in_memory();
+//! let server = Server::bind(db.clone(), "127.0.0.1:0")?;
+//! db.rpush("jobs", ["resize:img-881"])?; // a client's `BLPOP jobs 0` gets this
+//! server.shutdown();
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Config`] holds the settings, under Redis's names. The default feature `cli` is only for the
+//! program.
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod clients;
+mod commands;
+mod config;
+mod connection;
+mod dispatch;
+mod error;
+#[cfg(test)]
+mod manual;
+mod resp;
+mod server;
+mod stats;
+
+pub use config::Config;
+pub use error::Error;
+pub use server::Server;
+
+/// The version of Redis whose behaviour clients should expect.
+const REDIS_VERSION: &str = "7.2.11";
+const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,79 @@
+//! The `hotkv-server` program: everything that a library must leave to the process's owner.
+
+mod flags;
+mod signals;
+mod storage;
+
+use std::fs::File;
+use std::io;
+use std::process::ExitCode;
+
+use tracing::{info, warn};
+
+use crate::{Config, Error, Server, VERSION};
+
+/// Files that the server needs apart from its clients' sockets.
+const RESERVED_FILES: u64 = 32;
+
+/// Runs the program with the process's arguments.
+pub fn main() -> ExitCode {
+    match flags::parse(std::env::args_os()).and_then(serve) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("hotkv-server: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn serve(mut config: Config) -> Result<(), Error> {
+    start_logging(&config)?;
+    info!(pid = std::process::id(), "hotkv {VERSION} is starting");
+    fit_clients_to_file_limit(&mut config);
+    let db = storage::open(&config)?;
+    let mut signals = signals::Signals::catch().map_err(Error::doing("catch", "signals"))?;
+    let server = Server::start(db.clone(), config)?;
+    info!("Ready to accept connections");
+
+    if let Some(signal) = signals.next_before(server.stopped()) {
+        info!("received {signal}");
+    }
+    info!("shutting down");
+    server.shutdown();
+    db.close()?;
+    info!("stopped");
+    Ok(())
+}
+
+fn start_logging(config: &Config) -> Result<(), Error> {
+    let logger = tracing_subscriber::fmt()
+        .with_max_level(config.loglevel)
+        .with_target(false)
+        // Whoever was reading the log may have gone, and that is no reason to complain or stop.
+        .log_internal_errors(false);
+    match &config.logfile {
+        None => logger.with_writer(io::stdout).init(),
+        Some(path) => {
+            let path = config.dir.join(path);
+            let file = File::options().create(true).append(true).open(&path);
+            logger.with_writer(file.map_err(Error::doing("open", path.display()))?).init();
+        }
+    }
+    Ok(())
+}
+
+/// Raises the limit on open files as far as it goes, which leaves room for CONFIG SET, and lowers
+/// `maxclients` if even that is too little.
+fn fit_clients_to_file_limit(config: &mut Config) {
+    let limit = match rlimit::increase_nofile_limit(u64::MAX) {
+        Ok(limit) => limit,
+        Err(error) => return warn!("cannot raise the limit on open files: {error}"),
+    };
+    let room = usize::try_from(limit.saturating_sub(RESERVED_FILES).max(1)).unwrap_or(usize::MAX);
+    if room < config.maxclients {
+        warn!(
+            "maxclients is lowered to {room}, because only {limit} files may be open (ulimit -n)"
+        );
+        config.maxclients = room;
+    }
+}

@@ -1,0 +1,28 @@
+//! WAIT and WAITAOF: how far this connection's writes have got.
+
+use super::prelude::*;
+use crate::dispatch::parse_milliseconds;
+
+#[rustfmt::skip]
+pub(super) const FAMILY: Family = Family { name: "generic", commands: &[
+    Command::new("wait", 3, &[], Keys::NONE, wait, "Waits until replicas have this connection's writes."),
+    Command::new("waitaof", 4, &[NoScript], Keys::NONE, waitaof, "Waits until this connection's writes are on disk, here and on replicas."),
+]};
+
+/// With no replicas there is nobody to wait for.
+fn wait(cx: &mut Context, mut args: Args) -> Outcome {
+    let _replicas = args.integer()?;
+    let _timeout = parse_milliseconds(args.bytes()?)?;
+    cx.reply(0_usize)
+}
+
+fn waitaof(cx: &mut Context, mut args: Args) -> Outcome {
+    let local = args.integer_in(0..=1)?;
+    let _replicas = args.natural()?;
+    let _timeout = parse_milliseconds(args.bytes()?)?;
+    if local == 1 {
+        let message = "WAITAOF cannot be used when numlocal is set but appendonly is disabled.";
+        return Err(Failure::new(message));
+    }
+    cx.reply((0_usize, 0_usize))
+}

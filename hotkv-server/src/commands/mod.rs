@@ -1,0 +1,33 @@
+//! The handlers. Each file parses its commands' arguments, calls the engine and shapes the replies.
+
+mod client;
+mod command;
+mod config;
+mod connection;
+mod durability;
+mod info;
+mod list;
+mod server;
+mod transaction;
+
+use crate::dispatch::Family;
+
+/// Every command that the server knows, in the order of the manual.
+pub(crate) const FAMILIES: &[Family] = &[
+    list::FAMILY,
+    transaction::FAMILY,
+    durability::FAMILY,
+    connection::FAMILY,
+    client::FAMILY,
+    server::FAMILY,
+    info::FAMILY,
+    config::FAMILY,
+    command::FAMILY,
+];
+
+/// What every file of handlers needs.
+mod prelude {
+    pub(super) use crate::dispatch::Flag::*;
+    pub(super) use crate::dispatch::{Command, Context, Failure, Family, Keys, Outcome};
+    pub(super) use crate::resp::{Args, Encode, Reply};
+}

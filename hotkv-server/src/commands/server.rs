@@ -1,0 +1,37 @@
+//! The server's clock, and stopping it.
+
+use std::time::SystemTime;
+
+use super::prelude::*;
+use crate::connection::Ending;
+
+#[rustfmt::skip]
+pub(super) const FAMILY: Family = Family { name: "server", commands: &[
+    Command::new("shutdown", -1, &[Admin, NoScript, Stale, NoMulti, AllowBusy], Keys::NONE, shutdown, "Stops the server."),
+    Command::new("time", 1, &[Stale], Keys::NONE, time, "Returns the Unix time in seconds and microseconds."),
+]};
+
+/// Success has no reply: the connection just closes.
+fn shutdown(cx: &mut Context, mut args: Args) -> Outcome {
+    if args.len() == 1 && args.keyword("abort") {
+        return Err(Failure::new("No shutdown in progress."));
+    }
+    let (mut save, mut no_save) = (false, false);
+    while let Some(option) = args.option() {
+        match &*option {
+            b"save" if !no_save => save = true,
+            b"nosave" if !save => no_save = true,
+            b"now" | b"force" => {}
+            _ => return Err(Failure::syntax()),
+        }
+    }
+    tracing::info!(address = cx.session.client.endpoints.remote, "a client sent SHUTDOWN");
+    cx.server.stop.send_replace(true);
+    cx.session.ending = Some(Ending::Close);
+    Ok(())
+}
+
+fn time(cx: &mut Context, _: Args) -> Outcome {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    cx.reply((now.as_secs().to_string(), now.subsec_micros().to_string()))
+}

@@ -1,0 +1,65 @@
+//! Settings: one table, read from flags, a file or CONFIG SET.
+
+mod file;
+mod settings;
+mod syntax;
+
+use std::fmt;
+
+pub use settings::Config;
+pub(crate) use settings::{SETTINGS, Scope, Setting};
+pub(crate) use syntax::{Interface, OutputLimit};
+
+use crate::Error;
+use crate::clients::Kind;
+
+impl Config {
+    /// Sets one setting to a value spelled as in `redis.conf`, without quotes.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such setting or the value does not suit it. Nothing is changed then.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<&mut Self, Error> {
+        let setting = Setting::named(name).ok_or_else(|| Error::UnknownSetting(name.into()))?;
+        (setting.set)(self, value)
+            .map_err(|reason| Error::BadSetting { name: setting.name(), reason })?;
+        Ok(self)
+    }
+
+    /// The value of a setting as CONFIG GET reports it, or `None` if there is no such setting.
+    pub fn get(&self, name: &str) -> Option<String> {
+        Setting::named(name).map(|setting| (setting.get)(self))
+    }
+
+    pub(crate) fn has_password(&self) -> bool {
+        !self.requirepass.is_empty()
+    }
+
+    pub(crate) fn output_limit(&self, kind: Kind) -> OutputLimit {
+        self.client_output_buffer_limit.get(kind as usize).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn worker_threads(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        if self.io_threads > 0 { self.io_threads } else { (cores() / 2).clamp(1, 8) }
+    }
+}
+
+/// Leaves out the passwords.
+impl fmt::Debug for Config {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = SETTINGS.iter().filter(|setting| !setting.is_secret());
+        let entries = shown.map(|setting| (setting.name(), (setting.get)(self)));
+        formatter.debug_map().entries(entries).finish()
+    }
+}
+
+impl Setting {
+    /// Whether the value must stay out of logs.
+    pub(crate) fn is_secret(&self) -> bool {
+        self.name() == "requirepass"
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,170 @@
+//! The one table of settings, behind the flags, the file, CONFIG and the manual.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tracing::level_filters::LevelFilter;
+
+use super::syntax::*;
+
+const MB: usize = 1024 * 1024;
+
+/// When a setting can be given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// At start-up only. Every path is of this kind, so that no client can choose one.
+    Startup,
+    /// At start-up and through CONFIG SET.
+    Live,
+    /// Accepted anywhere and reported back for the sake of Redis's tools, with no effect.
+    Inert,
+}
+
+/// One row of the table.
+pub(crate) struct Setting {
+    /// Its name, then any older names.
+    pub(crate) names: &'static [&'static str],
+    pub(crate) scope: Scope,
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) help: &'static str,
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) placeholder: &'static str,
+    pub(crate) is_list: bool,
+    pub(crate) get: fn(&Config) -> String,
+    pub(crate) set: fn(&mut Config, &str) -> Result<(), String>,
+}
+
+impl Setting {
+    pub(crate) fn named(name: &str) -> Option<&'static Self> {
+        SETTINGS.iter().find(|row| row.names.iter().any(|known| known.eq_ignore_ascii_case(name)))
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.names[0]
+    }
+}
+
+const fn describe<T, S: Syntax<T>>(_: &S) -> (&'static str, bool) {
+    (S::PLACEHOLDER, S::IS_LIST)
+}
+
+/// Makes `Config`, its defaults and `SETTINGS` from rows of the form
+/// `"name" | "older name", scope, syntax => field: type = default;`, each under its help text.
+macro_rules! settings {
+    ($(
+        $(#[doc = $help:literal])*
+        $($name:literal)|+, $scope:ident, $syntax:expr => $field:ident: $type:ty = $default:expr;
+    )*) => {
+        /// A server's settings, under the names that `redis.conf` gives them.
+        ///
+        /// ```
+        /// let mut config = hotkv_server::Config::default();
+        /// config.set("port", "7000")?.set("client-query-buffer-limit", "64mb")?;
+        /// assert_eq!(config.get("client-query-buffer-limit").as_deref(), Some("67108864"));
+        /// # Ok::<(), hotkv_server::Error>(())
+        /// ```
+        #[derive(Clone)]
+        pub struct Config {
+            /// The file that the settings were read from, which CONFIG REWRITE updates.
+            pub(crate) file: Option<PathBuf>,
+            $(pub(crate) $field: $type,)*
+        }
+
+        impl Default for Config {
+            fn default() -> Self {
+                Self { file: None, $($field: $default,)* }
+            }
+        }
+
+        pub(crate) static SETTINGS: &[Setting] = &[$(Setting {
+            names: &[$($name),+],
+            scope: Scope::$scope,
+            help: concat!($($help),*).trim_ascii(),
+            placeholder: describe::<$type, _>(&$syntax).0,
+            is_list: describe::<$type, _>(&$syntax).1,
+            get: |config| $syntax.show(&config.$field),
+            set: |config, text| $syntax.parse(text, &config.$field).map(|new| config.$field = new),
+        }),*];
+    };
+}
+
+const LOG_LEVELS: Choice<LevelFilter> = Choice(&[
+    ("debug", LevelFilter::TRACE),
+    ("verbose", LevelFilter::DEBUG),
+    ("notice", LevelFilter::INFO),
+    ("warning", LevelFilter::WARN),
+    ("nothing", LevelFilter::OFF),
+]);
+
+const ANY_NUMBER: Integer<i64> = Integer(i64::MIN..=i64::MAX);
+
+settings! {
+    /// The addresses to listen on. One that starts with "-" is skipped if the machine lacks it.
+    "bind", Startup, Interfaces => bind: Vec<Interface> = vec![
+        Interface { address: Ipv4Addr::LOCALHOST.into(), is_optional: false },
+        Interface { address: Ipv6Addr::LOCALHOST.into(), is_optional: true },
+    ];
+    /// The TCP port, or 0 for no TCP.
+    "port", Startup, Integer(0..=u16::MAX) => port: u16 = 6379;
+    /// A Unix socket to listen on as well.
+    "unixsocket", Startup, File => unixsocket: Option<PathBuf> = None;
+    /// The permissions of the Unix socket, or 0 to leave them to the umask.
+    "unixsocketperm", Startup, Octal => unixsocketperm: u32 = 0;
+    /// How many connections may wait to be accepted.
+    "tcp-backlog", Startup, Integer(0..=i32::MAX) => tcp_backlog: i32 = 511;
+    /// Probe a silent peer after this long, or never if 0.
+    "tcp-keepalive", Live, Seconds => tcp_keepalive: Option<Duration> = Some(Duration::from_secs(300));
+    /// Close a connection that is idle, and not blocked, for this long, or never if 0.
+    "timeout", Live, Seconds => timeout: Option<Duration> = None;
+    /// The password that clients must give.
+    "requirepass", Live, Text => requirepass: String = String::new();
+    /// Refuse clients on other machines while there is no password.
+    "protected-mode", Live, YesNo => protected_mode: bool = true;
+    /// The most clients connected at once.
+    "maxclients", Live, Integer(1..=u32::MAX as usize) => maxclients: usize = 10_000;
+    /// The threads that serve clients. 0 picks half the cores, from 1 to 8.
+    "io-threads", Startup, Integer(0..=128) => io_threads: usize = 0;
+    /// The longest argument of a request.
+    "proto-max-bulk-len", Live, Memory(MB) => proto_max_bulk_len: usize = 512 * MB;
+    /// Close a connection that has sent this much that has yet to run.
+    "client-query-buffer-limit", Live, Memory(MB) => client_query_buffer_limit: usize = 1024 * MB;
+    /// Close a connection whose unread replies pass the hard limit, or stay over the soft one for
+    /// that many seconds. 0 is no limit.
+    "client-output-buffer-limit", Live, OutputLimits => client_output_buffer_limit: [OutputLimit; 3] = [
+        OutputLimit::default(),
+        OutputLimit { hard: 256 * MB, soft: 64 * MB, grace: Duration::from_secs(60) },
+        OutputLimit { hard: 32 * MB, soft: 8 * MB, grace: Duration::from_secs(60) },
+    ];
+    /// What happens when memory is short. Jobs are never evicted, so it can only be noeviction.
+    "maxmemory-policy", Live, Choice(&[("noeviction", ())]) => maxmemory_policy: () = ();
+
+    /// The number of databases that SELECT can choose from.
+    "databases", Startup, Integer(1..=1024) => databases: u16 = 16;
+    /// The folder in which relative paths start.
+    "dir", Startup, Folder => dir: PathBuf = ".".into();
+    /// Keep nothing on disk.
+    "in-memory", Startup, YesNo => in_memory: bool = false;
+    /// "no", together with an empty "save", keeps nothing on disk.
+    "appendonly", Startup, YesNo => appendonly: bool = true;
+    /// Redis's snapshot schedule. All that matters here is whether it is empty at start-up.
+    "save", Live, SavePoints => save: String = "3600 1 300 100 60 10000".into();
+
+    /// How much to log: debug, verbose, notice, warning or nothing.
+    "loglevel", Startup, LOG_LEVELS => loglevel: LevelFilter = LevelFilter::INFO;
+    /// A file to log to instead of standard output.
+    "logfile", Startup, File => logfile: Option<PathBuf> = None;
+
+    "hash-max-listpack-entries" | "hash-max-ziplist-entries", Inert, ANY_NUMBER => hash_entries: i64 = 128;
+    "hash-max-listpack-value" | "hash-max-ziplist-value", Inert, Memory(0) => hash_value: usize = 64;
+    "lazyfree-lazy-server-del", Inert, YesNo => lazy_server_del: bool = false;
+    "list-compress-depth", Inert, ANY_NUMBER => list_depth: i64 = 0;
+    "list-max-listpack-size" | "list-max-ziplist-size", Inert, ANY_NUMBER => list_size: i64 = -2;
+    "set-max-intset-entries", Inert, ANY_NUMBER => intset_entries: i64 = 512;
+    "set-max-listpack-entries", Inert, ANY_NUMBER => set_entries: i64 = 128;
+    "set-max-listpack-value", Inert, Memory(0) => set_value: usize = 64;
+    "stream-node-max-bytes", Inert, Memory(0) => stream_bytes: usize = 4096;
+    "stream-node-max-entries", Inert, ANY_NUMBER => stream_entries: i64 = 100;
+    "zset-max-listpack-entries" | "zset-max-ziplist-entries", Inert, ANY_NUMBER => zset_entries: i64 = 128;
+    "zset-max-listpack-value" | "zset-max-ziplist-value", Inert, Memory(0) => zset_value: usize = 64;
+}

@@ -1,0 +1,98 @@
+//! The replies that a client has yet to be sent.
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Instant;
+
+use tokio::io::AsyncWrite;
+
+use super::Socket;
+use crate::config::OutputLimit;
+use crate::dispatch::Failure;
+use crate::resp::Reply;
+use crate::stats::Stats;
+
+/// An emptied buffer keeps this much room for the next batch.
+const RETAINED_CAPACITY: usize = 256 * 1024;
+
+/// Replies pass through three stages: written, confirmed as durable, and sent.
+#[derive(Default)]
+pub(super) struct Output {
+    pub(super) reply: Reply,
+    /// How many bytes of `reply` the socket has taken.
+    sent: usize,
+    /// How many bytes of `reply` may be sent.
+    confirmed: usize,
+    /// How many commands the bytes after those answer.
+    pub(super) unconfirmed_replies: usize,
+    over_soft_limit_since: Option<Instant>,
+}
+
+impl Output {
+    pub(super) fn backlog(&self) -> usize {
+        self.reply.bytes.len() - self.sent
+    }
+
+    /// Lets everything that has been written go out.
+    pub(super) fn confirm(&mut self) {
+        self.confirmed = self.reply.bytes.len();
+        self.unconfirmed_replies = 0;
+    }
+
+    /// Takes back the replies that have not been confirmed, and says how many there were.
+    fn retract(&mut self) -> usize {
+        self.reply.bytes.truncate(self.confirmed);
+        std::mem::take(&mut self.unconfirmed_replies)
+    }
+
+    /// Turns each unconfirmed reply into an error, so that the client stays in step.
+    pub(super) fn fail(&mut self, failure: &Failure, stats: &Stats) {
+        for _ in 0..self.retract() {
+            failure.report(&mut self.reply, stats);
+        }
+    }
+
+    /// Sends what is confirmed, and adds the number of bytes to `total`.
+    pub(super) fn poll_flush(
+        &mut self,
+        task: &mut Context,
+        socket: &mut Socket,
+        total: &mut u64,
+    ) -> Poll<io::Result<()>> {
+        while self.sent < self.confirmed {
+            let unsent = &self.reply.bytes[self.sent..self.confirmed];
+            let count = ready!(Pin::new(&mut *socket).poll_write(task, unsent))?;
+            if count == 0 {
+                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+            }
+            *total += count as u64;
+            self.advance(count);
+        }
+        Pin::new(socket).poll_flush(task)
+    }
+
+    fn advance(&mut self, count: usize) {
+        self.sent += count;
+        // Moving no more than was sent keeps the total work linear.
+        if self.sent >= self.backlog() {
+            self.confirmed -= self.sent;
+            self.reply.bytes.drain(..std::mem::take(&mut self.sent));
+            self.reply.bytes.shrink_to(RETAINED_CAPACITY.max(self.reply.bytes.len() * 2));
+        }
+    }
+
+    /// Whether the client has left too much unread, or for too long.
+    pub(super) fn exceeds(&mut self, limit: OutputLimit) -> bool {
+        let backlog = self.backlog();
+        let reaches = |limit| limit > 0 && backlog >= limit;
+        if !reaches(limit.soft) {
+            self.over_soft_limit_since = None;
+        } else if self.over_soft_limit_since.get_or_insert_with(Instant::now).elapsed()
+            > limit.grace
+        {
+            return true;
+        }
+        reaches(limit.hard)
+    }
+}

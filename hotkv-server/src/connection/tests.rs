@@ -1,0 +1,80 @@
+//! What no command reaches from outside: pushed frames, hand-overs and a failed sync.
+
+use hotkv_core::Db;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+
+use super::*;
+use crate::clients::Endpoints;
+use crate::dispatch::Failure;
+
+fn connect() -> (Connection, DuplexStream) {
+    let server = Arc::new(Shared::new(Db::in_memory(), Config::default()));
+    let endpoints = Endpoints { remote: "far".into(), local: "near".into(), is_unix: false };
+    let client = server.clients.admit(endpoints, 1).unwrap();
+    let (near, far) = tokio::io::duplex(1024);
+    (Connection::new(Box::new(near), client, server), far)
+}
+
+async fn expect(peer: &mut DuplexStream, expected: &str) {
+    let mut bytes = vec![0; expected.len()];
+    peer.read_exact(&mut bytes).await.unwrap();
+    assert_eq!(String::from_utf8_lossy(&bytes), expected);
+}
+
+/// Has the connection read `requests` and run them, without confirming the replies.
+async fn run_one_batch(connection: &mut Connection, peer: &mut DuplexStream, requests: &str) {
+    peer.write_all(requests.as_bytes()).await.unwrap();
+    assert!(poll_fn(|task| connection.poll_work(task)).await.is_ok());
+    connection.run_batch();
+}
+
+#[tokio::test]
+async fn pushed_frames_reach_a_client_that_is_idle_or_blocked() {
+    let (mut connection, mut peer) = connect();
+    let client = Arc::clone(&connection.session.client);
+    tokio::spawn(async move { drop(connection.run().await) });
+    for requests in ["PING\r\n", "PING\r\nBLPOP jobs 0\r\n"] {
+        peer.write_all(requests.as_bytes()).await.unwrap();
+        expect(&mut peer, "+PONG\r\n").await;
+        client.push(|out| out.status("one"));
+        client.push(|out| out.status("two"));
+        expect(&mut peer, "+one\r\n+two\r\n").await;
+    }
+}
+
+#[tokio::test]
+async fn a_successor_gets_the_socket_after_the_replies_and_keeps_it_until_killed() {
+    let (mut connection, mut peer) = connect();
+    let (client, server) = (Arc::clone(&connection.session.client), Arc::clone(&connection.server));
+    run_one_batch(&mut connection, &mut peer, "PING\r\nunread").await;
+    connection.confirm().await;
+    let echo_and_linger: Successor = Box::new(|mut socket, unread| {
+        Box::pin(async move {
+            socket.write_all(&unread).await.unwrap();
+            std::future::pending().await
+        })
+    });
+    tokio::spawn(async move {
+        connection.attach().await;
+        connection.end(Ending::HandOver(echo_and_linger)).await;
+    });
+    expect(&mut peer, "+PONG\r\nunread").await;
+    server.clients.kill(&client);
+    assert_eq!(peer.read(&mut [0]).await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn after_a_failed_sync_each_reply_of_the_batch_is_an_error() {
+    let (mut connection, mut peer) = connect();
+    run_one_batch(&mut connection, &mut peer, "RPUSH q a\r\n").await;
+    connection.confirm().await;
+    run_one_batch(&mut connection, &mut peer, "RPUSH q b\nCLIENT REPLY SKIP\nPING\nLPOP q 2\n")
+        .await;
+    connection.output.fail(&Failure::new("outcome unknown"), &connection.server.stats);
+    connection.output.confirm();
+    connection.end(Ending::Close).await;
+
+    let mut replies = String::new();
+    peer.read_to_string(&mut replies).await.unwrap();
+    assert_eq!(replies, ":1\r\n-ERR outcome unknown\r\n-ERR outcome unknown\r\n");
+}

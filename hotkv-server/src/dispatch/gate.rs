@@ -1,0 +1,19 @@
+//! The checks that every command passes before it runs or is queued, in Redis's order.
+
+use super::{Command, Context, Failure, Flag, Outcome};
+use crate::resp::Args;
+
+/// Says why `request`, which names `command`, may not run now.
+#[inline]
+pub(super) fn admit(cx: &Context, command: &Command, request: &Args) -> Outcome {
+    if !command.accepts(request.len()) {
+        return Err(Failure::arity(command));
+    }
+    if cx.session.needs_password() && !command.has(Flag::NoAuth) {
+        return Err(Failure::coded("NOAUTH", "Authentication required."));
+    }
+    if command.has(Flag::NoMulti) && cx.session.transaction.is_some() {
+        return Err(Failure::new("Command not allowed inside a transaction"));
+    }
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! The reply writer. Handlers say what a value is, and it picks the RESP2 or RESP3 spelling.
+
+use hotkv_core::number::FloatBuffer;
+
+use super::Encode;
+
+/// The version of the protocol that a connection speaks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Protocol {
+    #[default]
+    Resp2 = 2,
+    Resp3 = 3,
+}
+
+/// A buffer of encoded replies.
+#[derive(Debug, Default)]
+pub(crate) struct Reply {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) protocol: Protocol,
+}
+
+impl Reply {
+    #[inline]
+    pub(crate) fn is_resp3(&self) -> bool {
+        self.protocol == Protocol::Resp3
+    }
+
+    /// Writes any value that has one obvious shape.
+    #[inline]
+    pub(crate) fn put(&mut self, value: impl Encode) {
+        value.encode(self);
+    }
+
+    /// Writes an array of all the `items`.
+    #[inline]
+    pub(crate) fn list<I>(&mut self, items: I)
+    where
+        I: IntoIterator<Item: Encode, IntoIter: ExactSizeIterator>,
+    {
+        let items = items.into_iter();
+        self.array(items.len());
+        items.for_each(|item| self.put(item));
+    }
+
+    /// Writes one name and value of a map.
+    pub(crate) fn field(&mut self, name: &str, value: impl Encode) {
+        self.put(name);
+        self.put(value);
+    }
+
+    #[inline]
+    pub(crate) fn ok(&mut self) {
+        self.bytes.extend_from_slice(b"+OK\r\n");
+    }
+
+    /// Writes a simple string.
+    pub(crate) fn status(&mut self, text: &str) {
+        self.bytes.push(b'+');
+        self.line(text);
+    }
+
+    /// Writes an error whose first word is `code`.
+    pub(crate) fn error(&mut self, code: &str, message: &str) {
+        self.bytes.push(b'-');
+        self.one_line(code);
+        self.bytes.push(b' ');
+        self.line(message);
+    }
+
+    #[inline]
+    pub(crate) fn integer(&mut self, value: i64) {
+        match u64::try_from(value) {
+            Ok(value) => self.number(b':', value),
+            Err(_) => self.spelled(b':', itoa::Buffer::new().format(value).as_bytes()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn unsigned(&mut self, value: u64) {
+        self.number(b':', value);
+    }
+
+    #[inline]
+    pub(crate) fn bulk(&mut self, value: &[u8]) {
+        self.number(b'$', value.len() as u64);
+        self.bytes.reserve(value.len() + 2);
+        self.bytes.extend_from_slice(value);
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+
+    /// Writes a double, which RESP2 carries in a bulk string.
+    pub(crate) fn double(&mut self, value: f64) {
+        let mut buffer = FloatBuffer::new();
+        let text = buffer.format(value);
+        if self.is_resp3() {
+            self.spelled(b',', text);
+        } else {
+            self.bulk(text);
+        }
+    }
+
+    /// Writes text for people to read, which RESP3 clients print without quoting.
+    pub(crate) fn text(&mut self, text: &str) {
+        if self.is_resp3() {
+            self.number(b'=', text.len() as u64 + 4);
+            self.bytes.extend_from_slice(b"txt:");
+            self.bytes.extend_from_slice(text.as_bytes());
+            self.bytes.extend_from_slice(b"\r\n");
+        } else {
+            self.bulk(text.as_bytes());
+        }
+    }
+
+    /// Writes the absence of a string.
+    pub(crate) fn null(&mut self) {
+        self.bytes.extend_from_slice(if self.is_resp3() { b"_\r\n" } else { b"$-1\r\n" });
+    }
+
+    /// Writes the absence of an array.
+    pub(crate) fn null_array(&mut self) {
+        self.bytes.extend_from_slice(if self.is_resp3() { b"_\r\n" } else { b"*-1\r\n" });
+    }
+
+    /// Starts an array. Its `length` items must follow.
+    #[inline]
+    pub(crate) fn array(&mut self, length: usize) {
+        self.number(b'*', length as u64);
+    }
+
+    /// Starts a set, which is an array in RESP2.
+    pub(crate) fn set(&mut self, length: usize) {
+        self.number(if self.is_resp3() { b'~' } else { b'*' }, length as u64);
+    }
+
+    /// Starts a map, which is a flat array of names and values in RESP2.
+    pub(crate) fn map(&mut self, pairs: usize) {
+        if self.is_resp3() {
+            self.number(b'%', pairs as u64);
+        } else {
+            self.array(pairs * 2);
+        }
+    }
+
+    #[inline]
+    fn number(&mut self, marker: u8, value: u64) {
+        let digit = |value: u64| b'0' + value as u8;
+        // Fixed sizes compile to plain stores, and nearly every length is this small.
+        match value {
+            0..10 => self.bytes.extend_from_slice(&[marker, digit(value), b'\r', b'\n']),
+            10..100 => {
+                let line = [marker, digit(value / 10), digit(value % 10), b'\r', b'\n'];
+                self.bytes.extend_from_slice(&line);
+            }
+            _ => self.long_number(marker, value),
+        }
+    }
+
+    fn long_number(&mut self, marker: u8, value: u64) {
+        self.spelled(marker, itoa::Buffer::new().format(value).as_bytes());
+    }
+
+    fn spelled(&mut self, marker: u8, number: &[u8]) {
+        self.bytes.push(marker);
+        self.bytes.extend_from_slice(number);
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+
+    fn line(&mut self, text: &str) {
+        self.one_line(text);
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+
+    /// Errors quote what clients sent, which must not be able to end the line and forge a reply.
+    fn one_line(&mut self, text: &str) {
+        let flatten = |byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte };
+        self.bytes.extend(text.bytes().map(flatten));
+    }
+}

@@ -1,0 +1,97 @@
+//! Letting clients in, or telling them why not.
+
+use std::io::ErrorKind;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::sync::watch;
+use tracing::warn;
+
+use super::Shared;
+use super::listener::{Accepted, Listener};
+use crate::Config;
+use crate::connection::{self, Socket};
+
+/// How long to leave a listener alone when the process is out of files or memory.
+const RETRY_DELAY: Duration = Duration::from_millis(100);
+const REFUSAL_PATIENCE: Duration = Duration::from_secs(1);
+
+const TOO_MANY: &str = "-ERR max number of clients reached\r\n";
+const PROTECTED: &str = "-DENIED hotkv is running in protected mode: it has no password, so it \
+    takes connections from its own machine only. Set requirepass, or, on a network that you \
+    trust, set protected-mode to no.\r\n";
+
+/// Accepts clients until it is aborted. Each one's task holds a clone of `presence`.
+pub(super) async fn run(listener: Listener, server: Arc<Shared>, presence: watch::Receiver<()>) {
+    loop {
+        match listener.accept(&server).await {
+            Ok(accepted) => admit(accepted, &server, presence.clone()),
+            Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(RETRY_DELAY).await;
+            }
+        }
+    }
+}
+
+fn admit(accepted: Accepted, server: &Arc<Shared>, presence: watch::Receiver<()>) {
+    let Accepted { socket, endpoints, peer } = accepted;
+    let config = server.current_config();
+    if is_kept_out(&config, peer) {
+        return refuse(socket, PROTECTED, server);
+    }
+    let Some(client) = server.clients.admit(endpoints, config.maxclients) else {
+        return refuse(socket, TOO_MANY, server);
+    };
+    server.stats.local().connections += 1;
+    let server = Arc::clone(server);
+    tokio::spawn(async move {
+        connection::serve(socket, client, server).await;
+        drop(presence);
+    });
+}
+
+fn refuse(mut socket: Socket, reply: &'static str, server: &Shared) {
+    server.stats.local().rejected_connections += 1;
+    let say_why = async move { socket.write_all(reply.as_bytes()).await };
+    tokio::spawn(tokio::time::timeout(REFUSAL_PATIENCE, say_why));
+}
+
+/// Whether protected mode refuses a client from `peer`, which is `None` on a Unix socket.
+fn is_kept_out(config: &Config, peer: Option<IpAddr>) -> bool {
+    let is_outside = peer.is_some_and(|peer| !peer.to_canonical().is_loopback());
+    is_outside && config.protected_mode && !config.has_password()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OUTSIDE: [&str; 4] = ["192.0.2.1", "10.0.0.1", "2001:db8::1", "::ffff:192.0.2.1"];
+
+    #[test]
+    fn by_default_only_this_machine_gets_in() {
+        let config = Config::default();
+        for peer in ["127.0.0.1", "127.8.8.8", "::1", "::ffff:127.0.0.1"] {
+            assert!(!is_kept_out(&config, Some(peer.parse().unwrap())), "{peer}");
+        }
+        assert!(!is_kept_out(&config, None));
+        for peer in OUTSIDE {
+            assert!(is_kept_out(&config, Some(peer.parse().unwrap())), "{peer}");
+        }
+    }
+
+    #[test]
+    fn a_password_or_a_deliberate_setting_lets_others_in() {
+        for (name, value) in [("requirepass", "secret"), ("protected-mode", "no")] {
+            let mut config = Config::default();
+            config.set(name, value).unwrap();
+            for peer in OUTSIDE {
+                assert!(!is_kept_out(&config, Some(peer.parse().unwrap())), "{name}, {peer}");
+            }
+        }
+    }
+}

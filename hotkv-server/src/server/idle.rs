@@ -1,0 +1,26 @@
+//! The `timeout` setting.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Shared;
+use crate::clients::{Client, Kind};
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Closes connections that have been idle for too long. While there is no timeout it sleeps.
+pub(super) async fn close_idle_clients(server: Arc<Shared>) {
+    let mut config = server.config.subscribe();
+    while config.wait_for(|config| config.timeout.is_some()).await.is_ok() {
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+        let Some(timeout) = config.borrow().timeout else { continue };
+        for client in server.clients.all().iter().filter(|client| is_idle(client, timeout)) {
+            server.clients.kill(client);
+        }
+    }
+}
+
+fn is_idle(client: &Client, timeout: Duration) -> bool {
+    let status = client.status();
+    status.kind == Kind::Normal && !status.is_blocked && status.last_active.elapsed() > timeout
+}

@@ -1,0 +1,47 @@
+//! The state that all of a server's tasks share.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Instant;
+
+use hotkv_core::Db;
+use tokio::sync::watch;
+
+use crate::Config;
+use crate::clients::Clients;
+use crate::stats::Stats;
+
+pub(crate) struct Shared {
+    pub(crate) db: Db,
+    /// Replaced whole by CONFIG SET, so that a connection can keep a copy and see cheaply that it
+    /// is current.
+    pub(crate) config: watch::Sender<Arc<Config>>,
+    pub(crate) clients: Clients,
+    pub(crate) stats: Stats,
+    /// The most memory that INFO has seen in use.
+    pub(crate) peak_memory: AtomicUsize,
+    /// Forty hex digits that differ on every start.
+    pub(crate) run_id: String,
+    pub(crate) started_at: Instant,
+    /// Becomes true when the server should stop.
+    pub(crate) stop: watch::Sender<bool>,
+}
+
+impl Shared {
+    pub(crate) fn new(db: Db, config: Config) -> Self {
+        Self {
+            db,
+            config: watch::Sender::new(Arc::new(config)),
+            clients: Clients::default(),
+            stats: Stats::default(),
+            peak_memory: AtomicUsize::new(0),
+            run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
+            started_at: Instant::now(),
+            stop: watch::Sender::new(false),
+        }
+    }
+
+    pub(crate) fn current_config(&self) -> Arc<Config> {
+        Arc::clone(&self.config.borrow())
+    }
+}

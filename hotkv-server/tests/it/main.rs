@@ -1,0 +1,16 @@
+//! The server, tested from outside over real sockets.
+
+#![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
+
+mod blocked;
+mod connections;
+mod embedding;
+mod introspection;
+mod limits;
+#[cfg(unix)]
+mod program;
+mod scenarios;
+mod security;
+#[path = "../support/mod.rs"]
+mod support;
+mod transactions;

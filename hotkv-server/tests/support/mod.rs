@@ -1,0 +1,63 @@
+//! What the test programs share: a blocking RESP client, and servers to point it at.
+
+#![allow(dead_code, unused_imports, reason = "each test program uses a part")]
+
+mod client;
+mod process;
+mod value;
+
+use std::net::TcpListener;
+use std::time::{Duration, Instant};
+
+pub use client::Client;
+use hotkv_core::Db;
+use hotkv_server::{Config, Server};
+pub use process::Process;
+pub use value::Value;
+
+/// How long anything may take before a test gives up. It is long because test machines are busy.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Waits until `condition` holds.
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// A server inside the test's own process, on a free loopback port.
+pub struct Embedded {
+    pub server: Server,
+    pub db: Db,
+}
+
+impl Embedded {
+    /// Serves a new in-memory database.
+    pub fn start() -> Self {
+        Self::with(&[])
+    }
+
+    pub fn with(settings: &[(&str, &str)]) -> Self {
+        Self::serving(Db::in_memory(), settings)
+    }
+
+    pub fn serving(db: Db, settings: &[(&str, &str)]) -> Self {
+        let mut config = Config::default();
+        for (name, value) in settings {
+            config.set(name, value).unwrap();
+        }
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self { server: Server::with_listener(db.clone(), config, listener).unwrap(), db }
+    }
+
+    pub fn port(&self) -> u16 {
+        self.server.local_addr().unwrap().port()
+    }
+
+    pub fn client(&self) -> Client {
+        Client::connect(self.port())
+    }
+}
