@@ -1,0 +1,115 @@
+//! Runs the same workloads on hotkv and its peers, in turns, and prints the ratios as Markdown.
+
+mod contender;
+mod embedded;
+mod jobs;
+mod options;
+mod report;
+mod row;
+mod served;
+mod stats;
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+
+use crate::contender::Contender;
+use crate::options::Options;
+use crate::row::{Figures, Row, Section};
+
+const SECTIONS: &[Section] = &[
+    embedded::SECTION,
+    served::throughput::SECTION,
+    served::waiting::SECTION,
+    served::durability::SECTION,
+    served::replication::SECTION,
+    served::memory::SECTION,
+    served::bullmq::SECTION,
+];
+
+fn main() -> Result<ExitCode> {
+    let options = Options::from_args()?;
+    let picked = pick_rows(&options)?;
+    if options.list_needs {
+        print_needs(&picked, &options);
+        return Ok(ExitCode::SUCCESS);
+    }
+    if options.help {
+        print_help();
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let mut status = ExitCode::SUCCESS;
+    for (section, rows) in picked {
+        let results: Vec<_> =
+            rows.into_iter().map(|row| (row, take_turns(row, &options))).collect();
+        println!("{}", report::table(section.title, &results));
+        if results.iter().any(|(_, figures)| figures.has_failures()) {
+            status = ExitCode::FAILURE;
+        }
+    }
+    Ok(status)
+}
+
+type Picked = Vec<(&'static Section, Vec<&'static Row>)>;
+
+fn pick_rows(options: &Options) -> Result<Picked> {
+    for name in &options.rows {
+        let known = |section: &Section| {
+            section.name == name || section.rows.iter().any(|row| row.name == name)
+        };
+        ensure!(SECTIONS.iter().any(known), "there is no row called {name:?}; --help lists them");
+    }
+    let named = |name: &str| options.rows.is_empty() || options.rows.iter().any(|row| row == name);
+    let rows_of = |section: &'static Section| {
+        let wanted = |row: &&Row| {
+            (named(section.name) || named(row.name)) && !options.contenders_of(row).is_empty()
+        };
+        (section, section.rows.iter().filter(wanted).collect::<Vec<_>>())
+    };
+    Ok(SECTIONS.iter().map(rows_of).filter(|(_, rows)| !rows.is_empty()).collect())
+}
+
+/// Gives every contender one run a round, so that the machine's drift falls on all alike.
+fn take_turns(row: &Row, options: &Options) -> Figures {
+    eprintln!("measuring {}", row.name);
+    let mut contenders = options.contenders_of(row);
+    let mut figures = Figures::default();
+    for _ in 0..options.rounds {
+        contenders.retain(|&contender| match (row.measure)(contender, options) {
+            Ok(run) => {
+                figures.add(contender, run);
+                true
+            }
+            Err(error) => {
+                eprintln!("{} failed on {}: {error:#}", row.name, contender.title());
+                figures.fail(contender);
+                false
+            }
+        });
+    }
+    figures
+}
+
+/// Names the programs that the `compare` script has to build or install for these rows.
+fn print_needs(picked: &Picked, options: &Options) {
+    let mut needs = BTreeSet::new();
+    for (section, rows) in picked.iter().filter(|_| !options.help) {
+        needs.extend(rows.iter().flat_map(|row| row.needs).copied());
+        if section.name != embedded::SECTION.name {
+            let servers = rows.iter().flat_map(|row| options.contenders_of(row));
+            let ours = servers.filter(|&server| options.given_program(server).is_none());
+            needs.extend(ours.map(Contender::name));
+        }
+    }
+    needs.iter().for_each(|program| println!("{program}"));
+}
+
+fn print_help() {
+    println!("{}", options::USAGE);
+    for section in SECTIONS {
+        println!("{:<21} {}", section.name, section.title);
+        section.rows.iter().for_each(|row| println!("  {:<19} {}", row.name, row.workload));
+    }
+}

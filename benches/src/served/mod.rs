@@ -1,0 +1,36 @@
+//! The rows that measure a server, each run on a fresh process on loopback.
+
+pub mod bullmq;
+mod client;
+pub mod durability;
+mod load;
+pub mod memory;
+mod process;
+pub mod replication;
+mod stall;
+pub mod throughput;
+mod traffic;
+pub mod waiting;
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use crate::contender::Contender::{self, Hotkv, Kevy, Redis72, Redis88, Valkey};
+
+const EVERY_SERVER: &[Contender] = &[Hotkv, Redis72, Redis88, Valkey, Kevy];
+const WITHOUT_KEVY: &[Contender] = &[Hotkv, Redis72, Redis88, Valkey];
+
+/// The longest wait for anything that a server does, after which the run fails.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Asks every millisecond until the answer is yes.
+fn wait_until(what: &str, mut is_so: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !is_so()? {
+        ensure!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(1));
+    }
+    Ok(())
+}
