@@ -5,6 +5,7 @@
 //! only ever add at the end.
 
 pub(crate) mod list;
+pub(crate) mod zset;
 
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +38,7 @@ pub(crate) enum Effect<'a> {
         value: Option<&'a [u8]>,
     },
     List(#[serde(borrow)] list::ListChange<'a>),
+    ZSet(#[serde(borrow)] zset::ZSetChange<'a>),
 }
 
 impl Effect<'_> {

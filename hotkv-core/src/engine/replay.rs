@@ -4,6 +4,7 @@ use super::Locked;
 use crate::effect::Effect;
 use crate::keyspace::{Database, Key, Kind};
 use crate::types::list::List;
+use crate::types::zset::ZSet;
 use crate::{Error, Result};
 
 impl Locked<'_> {
@@ -42,6 +43,7 @@ impl Locked<'_> {
                     self.swap_databases(known(first)?, known(second)?)?
                 }
                 Effect::Metadata { name, value } => self.set_metadata(name, value)?,
+                Effect::ZSet(change) => self.apply::<ZSet>(key()?, change)?,
                 Effect::List(change) => self.apply::<List>(key()?, change)?,
             }
         }

@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::effect::{Change, Effect};
 use crate::types::list::List;
+use crate::types::zset::ZSet;
 
 /// A data structure that can stand behind a key.
 pub(crate) trait Kind: Default + Variant + 'static {
@@ -99,4 +100,6 @@ macro_rules! values {
 values! {
     /// A list.
     List(List) = "list",
+    /// A sorted set.
+    SortedSet(ZSet) = "zset",
 }

@@ -8,3 +8,4 @@ pub(crate) mod list;
 pub(crate) mod list_pops;
 pub(crate) mod list_waits;
 pub(crate) mod metadata;
+pub(crate) mod zset;

@@ -11,19 +11,19 @@ pub(crate) struct Entry {
 
 impl Entry {
     #[inline]
-    pub(super) fn new(score: f64, member: &[u8]) -> Self {
+    pub(crate) fn new(score: f64, member: &[u8]) -> Self {
         Self { score, member: member.into() }
     }
 
     #[inline]
-    pub(super) fn key(&self) -> Key<'_> {
+    pub(crate) fn key(&self) -> Key<'_> {
         Key { score: self.score, member: &self.member }
     }
 }
 
 /// A place in the order: by score, then by the member's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(super) struct Key<'a> {
+pub(crate) struct Key<'a> {
     pub(super) score: f64,
     pub(super) member: &'a [u8],
 }

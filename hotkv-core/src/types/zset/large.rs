@@ -11,7 +11,7 @@ pub(super) struct Large {
 }
 
 impl Large {
-    pub(super) fn from_entries(entries: Vec<Entry>) -> Box<Self> {
+    pub(super) fn from_entries(entries: impl IntoIterator<Item = Entry>) -> Box<Self> {
         let mut large = Box::new(Self { members: Members::default(), tree: Tree::new() });
         for entry in entries {
             let id = large.members.insert(large.members.hash(&entry.member), entry);
@@ -34,7 +34,7 @@ impl Large {
         &mut self,
         member: &[u8],
         decide: impl FnOnce(Option<f64>) -> Option<f64>,
-    ) -> Option<f64> {
+    ) {
         let hash = self.members.hash(member);
         let found = self.members.find(hash, member);
         let old = found.map(|id| self.members[id].score);
@@ -49,7 +49,6 @@ impl Large {
             };
             self.tree.insert(&self.members, Key { score, member }, id);
         }
-        old
     }
 
     #[inline]

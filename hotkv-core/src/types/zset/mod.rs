@@ -44,6 +44,16 @@ impl Default for ZSet {
 }
 
 impl ZSet {
+    /// A set of entries that are in order, and whose members differ.
+    pub(crate) fn from_sorted(entries: impl Iterator<Item = Entry>) -> Self {
+        let mut entries = entries.map(|entry| Entry { score: stored(entry.score), ..entry });
+        let first: Vec<_> = entries.by_ref().take(SMALL_LIMIT + 1).collect();
+        if first.len() <= SMALL_LIMIT {
+            return Self(Layout::Small(first));
+        }
+        Self(Layout::Large(Large::from_entries(first.into_iter().chain(entries))))
+    }
+
     #[inline]
     pub(crate) fn len(&self) -> usize {
         match &self.0 {
@@ -144,15 +154,14 @@ impl ZSet {
     }
 
     /// Shows `decide` the member's score, if it has one, and stores the score that it returns,
-    /// which must not be NaN. Returns the old score.
+    /// which must not be NaN.
     #[inline]
     pub(crate) fn update(
         &mut self,
         member: &[u8],
         decide: impl FnOnce(Option<f64>) -> Option<f64>,
-    ) -> Option<f64> {
-        // Adding zero turns -0 into 0, as Redis does in all but large sets.
-        let decide = |old| decide(old).map(|new| new + 0.0).filter(|&new| Some(new) != old);
+    ) {
+        let decide = |old| decide(old).map(stored).filter(|&new| Some(new) != old);
         let entries = match &mut self.0 {
             Layout::Small(entries) => entries,
             Layout::Large(large) => return large.update(member, decide),
@@ -171,12 +180,13 @@ impl ZSet {
                 self.0 = Layout::Large(Large::from_entries(mem::take(entries)));
             }
         }
-        old
     }
 
-    /// Returns whether the member was there.
-    pub(crate) fn remove(&mut self, member: &[u8]) -> bool {
-        self.rank(member).map(|(rank, _)| self.take(rank, |_| ())).is_some()
+    /// Returns the rank that the member had.
+    pub(crate) fn remove(&mut self, member: &[u8]) -> Option<usize> {
+        let (rank, _) = self.rank(member)?;
+        self.take(rank, |_| ());
+        Some(rank)
     }
 
     /// Shows `read` the entry at `rank`, which must exist, and removes it.
@@ -192,11 +202,16 @@ impl ZSet {
         result
     }
 
-    /// Removes the entries at `ranks`, which must exist.
-    pub(crate) fn remove_range(&mut self, ranks: Range<usize>) {
-        for rank in ranks.rev() {
-            self.take(rank, |_| ());
+    /// Removes the entries at `ranks`, which must exist. If they are most of the set, the rest are
+    /// copied instead, and the old set is returned so that it can be freed outside any lock.
+    pub(crate) fn remove_range(&mut self, ranks: Range<usize>) -> Option<Self> {
+        if ranks.len() > SMALL_LIMIT.max(self.len() / 2) {
+            let kept = self.range(0..ranks.start).chain(self.range(ranks.end..self.len()));
+            let kept = Self::from_sorted(kept.cloned());
+            return Some(mem::replace(self, kept));
         }
+        ranks.rev().for_each(|rank| self.take(rank, |_| ()));
+        None
     }
 
     /// The number of entries before `key`.
@@ -240,6 +255,12 @@ impl ZSet {
         };
         start..end.max(start)
     }
+}
+
+/// Turns -0 into 0, as Redis does in all but large sets.
+#[inline]
+fn stored(score: f64) -> f64 {
+    score + 0.0
 }
 
 #[inline]

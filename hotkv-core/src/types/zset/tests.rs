@@ -16,8 +16,8 @@ impl Model {
         self.0.iter().position(|pair| pair.1 == member).map(|rank| (rank, self.0[rank].0))
     }
 
-    fn remove(&mut self, member: &[u8]) -> bool {
-        self.rank(member).map(|(rank, _)| self.0.remove(rank)).is_some()
+    fn remove(&mut self, member: &[u8]) -> Option<usize> {
+        self.rank(member).map(|(rank, _)| rank).inspect(|&rank| _ = self.0.remove(rank))
     }
 
     fn insert(&mut self, pair: Pair) {
@@ -69,7 +69,7 @@ fn check_against_model(seed: u64, mut any_score: impl FnMut(&mut Rng) -> f64) {
             assert_eq!(pairs([&set.take(rank, Entry::clone)]), [model.0.remove(rank)]);
         } else {
             let start = random.usize(..len);
-            let ranks = start..len.min(start + 20);
+            let ranks = start..len.min(start + if len < 200 { 90 } else { 20 });
             set.remove_range(ranks.clone());
             model.0.drain(ranks);
         }
@@ -165,7 +165,7 @@ fn memory_returns_as_the_set_drains() {
         set.insert(random.f64(), format!("{number:032}").as_bytes());
     }
     let full = set.footprint();
-    set.remove_range(0..19_800);
+    (0..19_800).for_each(|_| set.take(0, |_| ()));
     assert!(set.footprint() < full / 20, "{} of {full} bytes remain", set.footprint());
     assert!(size_of::<ZSet>() <= 24);
 }

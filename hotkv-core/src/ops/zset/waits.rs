@@ -1,0 +1,166 @@
+//! Waiting for the members of sorted sets.
+
+use super::add::add;
+use super::pops::{pop, pop_many};
+use super::{AddIf, Extreme, PoppedMember, PoppedMembers, Scored};
+use crate::engine::Locked;
+use crate::keyspace::{KeyType, OwnedKey};
+use crate::ops::list_pops::check_count;
+use crate::wait::{Found, Interest, Lane, Request, Sources};
+use crate::{Access, Result, Store, Timeout, Wait};
+
+const MEMBERS: Interest = Interest { key_type: Some(KeyType::SortedSet), lane: Lane::Shared };
+
+impl<A: Access> Store<A> {
+    /// Takes the member with the lowest score from the first of `keys` that has a member, waiting
+    /// for one if need be. It gives `None` when the time is up. Waiters are served in the order in
+    /// which they came.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let db = hotkv_core::Db::in_memory();
+    /// db.zadd("jobs", [(5.0, "tidy up"), (1.0, "put out the fire")])?;
+    /// let job = db.bzpopmin(["jobs"], Duration::from_secs(5)).wait()?.expect("in time");
+    /// assert_eq!((job.score, job.member), (1.0, "put out the fire".into()));
+    /// # Ok::<(), hotkv_core::Error>(())
+    /// ```
+    ///
+    /// # Cancel safety
+    ///
+    /// If the wait is dropped after it was served, the member goes back with its score. If it has
+    /// been added again in the meantime, it keeps the newer score.
+    #[inline]
+    pub fn bzpopmin(
+        &self,
+        keys: impl IntoIterator<Item: AsRef<[u8]>>,
+        timeout: impl Into<Timeout>,
+    ) -> Wait<Option<PoppedMember>> {
+        let sources = Sources::new(self.owned_keys(keys));
+        self.wait_for(PopMember { sources, end: Extreme::Min }, timeout)
+    }
+
+    /// Like [`bzpopmin`](Self::bzpopmin), but takes the member with the highest score.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let db = hotkv_core::Db::in_memory();
+    /// db.zadd("bids", [(10.0, "low"), (99.0, "high")])?;
+    /// let bid = db.bzpopmax(["bids"], Duration::from_secs(5)).wait()?.expect("in time");
+    /// assert_eq!(bid.member, "high");
+    /// # Ok::<(), hotkv_core::Error>(())
+    /// ```
+    ///
+    /// # Cancel safety
+    ///
+    /// If the wait is dropped after it was served, the member goes back with its score. If it has
+    /// been added again in the meantime, it keeps the newer score.
+    #[inline]
+    pub fn bzpopmax(
+        &self,
+        keys: impl IntoIterator<Item: AsRef<[u8]>>,
+        timeout: impl Into<Timeout>,
+    ) -> Wait<Option<PoppedMember>> {
+        let sources = Sources::new(self.owned_keys(keys));
+        self.wait_for(PopMember { sources, end: Extreme::Max }, timeout)
+    }
+
+    /// Like [`zmpop`](Self::zmpop), but waits until there is at least one member.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use hotkv_core::{Db, Extreme};
+    /// let db = Db::in_memory();
+    /// db.zadd("jobs", [(1.0, "a"), (2.0, "b")])?;
+    /// let batch = db.bzmpop(["jobs"], Extreme::Min, 10, Duration::from_secs(5)).wait()?;
+    /// assert_eq!(batch.expect("in time").members.len(), 2);
+    /// # Ok::<(), hotkv_core::Error>(())
+    /// ```
+    ///
+    /// # Cancel safety
+    ///
+    /// If the wait is dropped after it was served, the members go back with their scores. Any that
+    /// has been added again in the meantime keeps the newer score.
+    pub fn bzmpop(
+        &self,
+        keys: impl IntoIterator<Item: AsRef<[u8]>>,
+        end: Extreme,
+        count: usize,
+        timeout: impl Into<Timeout>,
+    ) -> Wait<Option<PoppedMembers>> {
+        let sources = Sources::new(self.owned_keys(keys));
+        self.wait_for(PopMembers { sources, end, count }, timeout)
+    }
+}
+
+fn put_back(sources: &Sources, locked: &mut Locked<'_>, members: &[Scored]) -> Result<()> {
+    let members = members.iter().map(|scored| (scored.score, &*scored.member));
+    sources.put_back(locked, |set, changes| _ = add(set, changes, AddIf::Absent, members))
+}
+
+pub(crate) struct PopMember {
+    sources: Sources,
+    end: Extreme,
+}
+
+impl Found for PoppedMember {
+    type Request = PopMember;
+}
+
+impl Request for PopMember {
+    type Found = PoppedMember;
+    const TAKES: bool = true;
+
+    #[inline]
+    fn keys(&self) -> &[OwnedKey] {
+        self.sources.keys()
+    }
+
+    fn interest(&self) -> Interest {
+        MEMBERS
+    }
+
+    #[inline]
+    fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<PoppedMember>> {
+        let taken = self.sources.take(locked, |set, changes| Some(pop(set, changes, self.end)))?;
+        Ok(taken.map(|(key, Scored { member, score })| PoppedMember { key, member, score }))
+    }
+
+    fn put_back(&mut self, locked: &mut Locked<'_>, popped: PoppedMember) -> Result<()> {
+        put_back(&self.sources, locked, &[Scored { member: popped.member, score: popped.score }])
+    }
+}
+
+pub(crate) struct PopMembers {
+    sources: Sources,
+    end: Extreme,
+    count: usize,
+}
+
+impl Found for PoppedMembers {
+    type Request = PopMembers;
+}
+
+impl Request for PopMembers {
+    type Found = PoppedMembers;
+    const TAKES: bool = true;
+
+    fn keys(&self) -> &[OwnedKey] {
+        self.sources.keys()
+    }
+
+    fn interest(&self) -> Interest {
+        MEMBERS
+    }
+
+    fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<PoppedMembers>> {
+        let &mut Self { ref mut sources, end, count } = self;
+        check_count(count)?;
+        let taken =
+            sources.take(locked, |set, changes| Some(pop_many(set, changes, end, count)))?;
+        Ok(taken.map(|(key, members)| PoppedMembers { key, members }))
+    }
+
+    fn put_back(&mut self, locked: &mut Locked<'_>, popped: PoppedMembers) -> Result<()> {
+        put_back(&self.sources, locked, &popped.members)
+    }
+}
