@@ -16,6 +16,18 @@ pub enum Error {
     /// The list has no element at that index.
     #[error("index out of range")]
     IndexOutOfRange,
+    /// The field does not hold a 64-bit integer.
+    #[error("hash value is not an integer")]
+    FieldNotInteger,
+    /// The field does not hold a number.
+    #[error("hash value is not a float")]
+    FieldNotFloat,
+    /// The sum does not fit in 64 bits.
+    #[error("increment or decrement would overflow")]
+    Overflow,
+    /// The sum is not a finite number.
+    #[error("increment would produce NaN or Infinity")]
+    NotFinite,
     /// The database number is not below [`Builder::databases`](crate::Builder::databases).
     #[error("DB index is out of range")]
     NoSuchDatabase,

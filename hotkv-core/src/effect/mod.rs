@@ -4,7 +4,9 @@
 //! encoded with postcard. The order of variants and fields here is therefore the stored format:
 //! only ever add at the end.
 
+pub(crate) mod hash;
 pub(crate) mod list;
+pub(crate) mod set;
 pub(crate) mod zset;
 
 use serde::{Deserialize, Serialize};
@@ -39,6 +41,8 @@ pub(crate) enum Effect<'a> {
     },
     List(#[serde(borrow)] list::ListChange<'a>),
     ZSet(#[serde(borrow)] zset::ZSetChange<'a>),
+    Hash(#[serde(borrow)] hash::HashChange<'a>),
+    Set(#[serde(borrow)] set::SetChange<'a>),
 }
 
 impl Effect<'_> {

@@ -2,7 +2,9 @@
 
 use crate::Result;
 use crate::effect::{Change, Effect};
+use crate::types::hash::Hash;
 use crate::types::list::List;
+use crate::types::set::Set;
 use crate::types::zset::ZSet;
 
 /// A data structure that can stand behind a key.
@@ -102,4 +104,8 @@ values! {
     List(List) = "list",
     /// A sorted set.
     SortedSet(ZSet) = "zset",
+    /// A hash.
+    Hash(Hash) = "hash",
+    /// A set.
+    Set(Set) = "set",
 }

@@ -2,10 +2,14 @@
 
 pub(crate) mod databases;
 pub(crate) mod expiry;
+mod hash;
 pub(crate) mod index;
 pub(crate) mod keys;
 pub(crate) mod list;
 pub(crate) mod list_pops;
 pub(crate) mod list_waits;
 pub(crate) mod metadata;
+mod sample;
+mod set;
+mod set_algebra;
 pub(crate) mod zset;

@@ -3,6 +3,7 @@
 use std::iter;
 use std::ops::Range;
 
+use bytes::Bytes;
 use triomphe::Arc;
 
 use super::compact::Compact;
@@ -54,6 +55,14 @@ impl Hash {
         match &self.0 {
             Repr::Packed(packed) => packed.find::<2>(field).map(|(_, value)| value),
             Repr::Indexed(dictionary) => dictionary.get(field).map(|value| &**value),
+        }
+    }
+
+    /// Like `get`, but a long value is shared with the caller, and a short one copied.
+    pub(crate) fn share(&self, field: &[u8]) -> Option<Bytes> {
+        match &self.0 {
+            Repr::Packed(_) => self.get(field).map(Bytes::copy_from_slice),
+            Repr::Indexed(dictionary) => dictionary.get(field).map(Compact::to_bytes),
         }
     }
 

@@ -1,9 +1,11 @@
 //! The set: a sorted array while it holds a few integers, packed while it holds a few strings, and
 //! a hash table beyond that.
 
+use std::hash::{Hash, Hasher};
 use std::iter;
 use std::ops::{Deref, Range};
 
+use bytes::Bytes;
 use triomphe::Arc;
 
 use super::compact::Inline;
@@ -33,6 +35,26 @@ const _: () = assert!(size_of::<Set>() <= 24);
 pub(crate) enum Member<'a> {
     Stored(&'a [u8]),
     Integer(Inline),
+}
+
+impl Member<'_> {
+    pub(crate) fn to_bytes(self) -> Bytes {
+        Bytes::copy_from_slice(&self)
+    }
+}
+
+impl PartialEq for Member<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl Eq for Member<'_> {}
+
+impl Hash for Member<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (**self).hash(state);
+    }
 }
 
 impl Deref for Member<'_> {
