@@ -34,6 +34,24 @@ pub enum Error {
     /// A key cannot be copied or moved onto itself.
     #[error("source and destination objects are the same")]
     SameObject,
+    /// The text is not a stream id.
+    #[error("Invalid stream ID specified as stream command argument")]
+    InvalidStreamId,
+    /// The id given for a new entry is not above the stream's last.
+    #[error("The ID specified in XADD is equal or smaller than the target stream top item")]
+    StreamIdTooSmall,
+    /// The stream whose groups were to change does not exist.
+    #[error(
+        "The XGROUP subcommand requires the key to exist. Note that for CREATE you may want to use \
+         the MKSTREAM option to create an empty stream automatically."
+    )]
+    NoSuchStream,
+    /// The consumer group does not exist, or its stream does not. The message names both.
+    #[error("{0}")]
+    NoGroup(Box<str>),
+    /// The stream already has a consumer group of that name.
+    #[error("Consumer Group name already exists")]
+    GroupExists,
     /// An argument breaks the rule that the message states.
     #[error("{0}")]
     InvalidArgument(&'static str),
@@ -65,6 +83,8 @@ impl Error {
     pub fn code(&self) -> &'static str {
         match self {
             Self::WrongType => "WRONGTYPE",
+            Self::NoGroup(_) => "NOGROUP",
+            Self::GroupExists => "BUSYGROUP",
             Self::Unblocked => "UNBLOCKED",
             _ => "ERR",
         }

@@ -55,5 +55,6 @@ pub use ops::expiry::{ExpireIf, Expiry, Lifetime};
 pub use ops::keys::{Page, Scan};
 pub use ops::list::{ListSearch, Side};
 pub use ops::list_pops::{Popped, PoppedMany};
+pub use ops::stream;
 pub use ops::zset::{AddIf, Added, Extreme, PoppedMember, PoppedMembers, Scored, ZRange};
 pub use wait::{Outcome, Timeout, Unblock, Unblocker, Wait};

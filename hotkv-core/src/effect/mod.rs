@@ -7,6 +7,7 @@
 pub(crate) mod hash;
 pub(crate) mod list;
 pub(crate) mod set;
+pub(crate) mod stream;
 pub(crate) mod zset;
 
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,7 @@ pub(crate) enum Effect<'a> {
     ZSet(#[serde(borrow)] zset::ZSetChange<'a>),
     Hash(#[serde(borrow)] hash::HashChange<'a>),
     Set(#[serde(borrow)] set::SetChange<'a>),
+    Stream(#[serde(borrow)] stream::StreamChange<'a>),
 }
 
 impl Effect<'_> {

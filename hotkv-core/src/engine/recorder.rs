@@ -115,6 +115,16 @@ impl Changes<'_, '_> {
         self.recorder.now()
     }
 
+    /// Has the key's waiters attempted again, whatever the recorded changes say.
+    pub(crate) fn wake(&mut self) {
+        self.impact.may_wake = true;
+    }
+
+    /// Like [`Locked::discard`](super::Locked::discard).
+    pub(crate) fn discard(&self, garbage: impl Send + 'static, footprint: usize) {
+        self.recorder.engine.reaper.discard(garbage, footprint);
+    }
+
     /// The expiry of the key being changed.
     #[inline]
     pub(crate) fn expiry(&self) -> Option<i64> {

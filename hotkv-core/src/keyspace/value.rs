@@ -5,6 +5,7 @@ use crate::effect::{Change, Effect};
 use crate::types::hash::Hash;
 use crate::types::list::List;
 use crate::types::set::Set;
+use crate::types::stream::Stream;
 use crate::types::zset::ZSet;
 
 /// A data structure that can stand behind a key.
@@ -108,4 +109,6 @@ values! {
     Hash(Hash) = "hash",
     /// A set.
     Set(Set) = "set",
+    /// A stream.
+    Stream(Stream) = "stream",
 }

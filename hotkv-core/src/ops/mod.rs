@@ -12,4 +12,5 @@ pub(crate) mod metadata;
 mod sample;
 mod set;
 mod set_algebra;
+pub mod stream;
 pub(crate) mod zset;

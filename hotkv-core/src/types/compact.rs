@@ -1,5 +1,6 @@
 //! An immutable byte string that needs no allocation when it is short.
 
+use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Deref;
@@ -97,6 +98,13 @@ impl Deref for Compact {
 impl AsRef<[u8]> for Compact {
     #[inline]
     fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl Borrow<[u8]> for Compact {
+    #[inline]
+    fn borrow(&self) -> &[u8] {
         self
     }
 }

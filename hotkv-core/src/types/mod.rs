@@ -11,6 +11,7 @@ pub(crate) mod list;
 mod packed;
 pub(crate) mod set;
 mod shared;
+pub(crate) mod stream;
 pub(crate) mod string;
 pub(crate) mod table;
 pub(crate) mod zset;
