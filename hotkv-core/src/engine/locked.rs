@@ -1,11 +1,19 @@
 use super::locks::Locks;
 use super::recorder::{Impact, Recorder};
 use super::shard::Shard;
-use super::{Engine, ShardSet, shard_of};
+use super::{Engine, ShardSet, reentry, shard_of};
 use crate::Result;
 use crate::journal::Stamp;
 use crate::keyspace::Key;
 use crate::wait::Agenda;
+
+/// The keys that an operation may touch.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope<'a> {
+    /// Those with these hashes.
+    Keys(&'a [u64]),
+    Any,
+}
 
 /// An operation or transaction in progress. All access to keys goes through it.
 #[must_use = "an operation must be finished"]
@@ -17,9 +25,21 @@ pub(crate) struct Locked<'e> {
 }
 
 impl<'e> Locked<'e> {
+    /// Holds nothing yet. It is filled in place, since moving it would cost as much as locking.
     #[inline]
-    pub(super) fn new(engine: &'e Engine, locks: Locks<'e>) -> Self {
-        Self { locks, recorder: Recorder::new(engine), agenda: None }
+    pub(crate) fn new(engine: &'e Engine) -> Self {
+        Self { locks: Locks::none(&engine.shards), recorder: Recorder::new(engine), agenda: None }
+    }
+
+    /// Locks what an operation needs, serving waiters included. With [`Scope::Any`] that is the
+    /// gate, and shards are locked as it reaches them.
+    pub(crate) fn begin(&mut self, scope: Scope<'_>) -> Result<()> {
+        reentry::refuse(self.engine())?;
+        match scope {
+            Scope::Keys(hashes) => self.locks.lock(hashes),
+            Scope::Any => self.locks.lock_gate(),
+        }
+        self.engine().check_open()
     }
 
     #[inline]
@@ -73,20 +93,21 @@ impl<'e> Locked<'e> {
 
     /// Serves the waiters that can now go on, logs it all as one record, unlocks, and only then
     /// wakes them.
-    #[inline]
-    pub(crate) fn finish(mut self) -> Stamp {
+    pub(crate) fn finish(&mut self) -> Stamp {
         if self.agenda.is_some() {
             self.serve_waiters();
         }
         let wrote = self.recorder.commit();
         let mut saw = wrote;
-        for shard in self.locks.iter_mut() {
-            shard.position = shard.position.max(wrote);
-            saw = saw.max(shard.position);
+        if self.engine().journal.is_recording() {
+            self.locks.iter_mut().for_each(|shard| {
+                shard.position = shard.position.max(wrote);
+                saw = saw.max(shard.position);
+            });
         }
         let stamp = Stamp { wrote, saw };
-        drop(self.locks);
-        if let Some(agenda) = self.agenda {
+        self.locks.unlock();
+        if let Some(agenda) = self.agenda.take() {
             agenda.release(stamp);
         }
         stamp

@@ -10,7 +10,6 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use crossbeam_utils::CachePadded;
-use smallvec::SmallVec;
 
 use super::shard::Shard;
 use crate::keyspace::Database;
@@ -62,33 +61,6 @@ impl Shards {
         Self { shards: Box::new(std::array::from_fn(shard)), gate: CachePadded::default() }
     }
 
-    /// Locks the shards of these keys, and the gate too if serving a waiter of one of them could
-    /// lead to another key.
-    #[inline]
-    pub(super) fn lock(&self, hashes: impl Iterator<Item = u64> + Clone) -> Locks<'_> {
-        let wanted = ShardSet::of(hashes.clone());
-        let mut locks = Locks { shards: self, held: SmallVec::new(), gate: None };
-        for index in wanted {
-            let shard = &self.shards[index];
-            let guard = if locks.held.is_empty() { Some(shard.lock()) } else { shard.try_lock() };
-            match guard {
-                Some(guard) => locks.held.push((index, guard)),
-                None => return locks.start_over(wanted),
-            }
-        }
-        if hashes.into_iter().any(|hash| locks.held(shard_of(hash)).waiters.leads_elsewhere(hash)) {
-            locks.gate = self.gate.try_lock();
-            if locks.gate.is_none() {
-                return locks.start_over(wanted);
-            }
-        }
-        locks
-    }
-
-    pub(super) fn lock_gate(&self) -> Locks<'_> {
-        Locks { shards: self, held: SmallVec::new(), gate: Some(self.gate.lock()) }
-    }
-
     /// Locks one shard for bookkeeping that changes no data and serves nobody.
     pub(super) fn lock_alone(&self, index: usize) -> FairGuard<'_, Shard> {
         self.shards[index].lock()
@@ -98,57 +70,111 @@ impl Shards {
 /// The locks that one operation holds.
 pub(crate) struct Locks<'a> {
     shards: &'a Shards,
+    /// Most operations hold only this one. Each comes with its index.
+    first: Option<(usize, FairGuard<'a, Shard>)>,
     /// In index order.
-    held: SmallVec<[(usize, FairGuard<'a, Shard>); 2]>,
+    others: Vec<(usize, FairGuard<'a, Shard>)>,
     gate: Option<FairGuard<'a, Metadata>>,
 }
 
-impl Locks<'_> {
-    /// Lets go of everything, since we may not wait while holding it, and queues at the gate.
-    #[cold]
-    fn start_over(self, wanted: ShardSet) -> Self {
-        let shards = self.shards;
-        drop(self);
-        let mut locks = shards.lock_gate();
-        locks.extend(wanted);
-        locks
+impl<'a> Locks<'a> {
+    #[inline]
+    pub(super) fn none(shards: &'a Shards) -> Self {
+        Self { shards, first: None, others: Vec::new(), gate: None }
+    }
+
+    /// Locks the shards of these keys, and the gate too if serving a waiter of one of them could
+    /// lead to another key.
+    #[inline]
+    pub(super) fn lock(&mut self, hashes: &[u64]) {
+        let Some((&hash, others)) = hashes.split_first() else { return };
+        let guard = self.shards.shards[shard_of(hash)].lock();
+        let is_simple = others.is_empty() && !guard.waiters.leads_elsewhere(hash);
+        self.first = Some((shard_of(hash), guard));
+        if !is_simple {
+            self.lock_rest(hashes);
+        }
+    }
+
+    #[inline(never)]
+    fn lock_rest(&mut self, hashes: &[u64]) {
+        let wanted = ShardSet::of(hashes.iter().copied());
+        if self.try_rest(wanted, hashes).is_none() {
+            // We may not wait while holding anything, so start again from the gate.
+            self.unlock();
+            self.lock_gate();
+            self.extend(wanted);
+        }
+    }
+
+    fn try_rest(&mut self, wanted: ShardSet, hashes: &[u64]) -> Option<()> {
+        for index in wanted.filter(|index| *index != shard_of(hashes[0])) {
+            self.others.push((index, self.shards.shards[index].try_lock()?));
+        }
+        if hashes.iter().any(|&hash| self.held(shard_of(hash)).waiters.leads_elsewhere(hash)) {
+            self.gate = Some(self.shards.gate.try_lock()?);
+        }
+        Some(())
+    }
+
+    pub(super) fn lock_gate(&mut self) {
+        self.gate = Some(self.shards.gate.lock());
     }
 
     #[inline]
-    fn position(&self, index: usize) -> Result<usize, usize> {
-        match self.held.first() {
-            Some((first, _)) if *first == index => Ok(0),
-            _ => self.held.binary_search_by_key(&index, |(held, _)| *held),
-        }
+    pub(super) fn unlock(&mut self) {
+        self.first = None;
+        self.others.clear();
+        self.gate = None;
     }
 
     /// A shard, locking it first if need be.
     #[inline]
     pub(crate) fn shard(&mut self, index: usize) -> &mut Shard {
-        let position = self.position(index).unwrap_or_else(|position| self.add(position, index));
-        &mut self.held[position].1
+        if self.first.as_ref().is_some_and(|(first, _)| *first == index) {
+            return &mut self.first.as_mut().expect("just checked").1;
+        }
+        self.other_shard(index)
+    }
+
+    #[inline(never)]
+    fn other_shard(&mut self, index: usize) -> &mut Shard {
+        let position = match self.position(index) {
+            Ok(position) => position,
+            Err(position) => {
+                assert!(self.gate.is_some(), "only the gate's holder may lock more shards");
+                let held = (index, self.shards.shards[index].lock());
+                if self.first.is_none() {
+                    return &mut self.first.insert(held).1;
+                }
+                self.others.insert(position, held);
+                position
+            }
+        };
+        &mut self.others[position].1
     }
 
     /// A shard that is already locked.
     #[inline]
     pub(crate) fn held(&self, index: usize) -> &Shard {
-        &self.held[self.position(index).expect("the shard was locked earlier")].1
+        match &self.first {
+            Some((first, guard)) if *first == index => guard,
+            _ => &self.others[self.position(index).expect("the shard was locked earlier")].1,
+        }
+    }
+
+    fn position(&self, index: usize) -> Result<usize, usize> {
+        self.others.binary_search_by_key(&index, |(held, _)| *held)
     }
 
     pub(crate) fn extend(&mut self, shards: ShardSet) {
         shards.for_each(|index| _ = self.shard(index));
     }
 
-    #[inline(never)]
-    fn add(&mut self, position: usize, index: usize) -> usize {
-        assert!(self.gate.is_some(), "only the gate's holder may lock more shards");
-        self.held.insert(position, (index, self.shards.shards[index].lock()));
-        position
-    }
-
+    /// The locked shards, in no order.
     #[inline]
     pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Shard> {
-        self.held.iter_mut().map(|(_, guard)| &mut **guard)
+        self.first.iter_mut().chain(&mut self.others).map(|(_, guard)| &mut **guard)
     }
 
     pub(super) fn metadata(&mut self) -> &mut Metadata {

@@ -1,5 +1,5 @@
 //! The state behind every handle, and the one path that every operation takes:
-//! [`Engine::lock`], work on the [`Locked`] keys, [`Locked::finish`].
+//! [`Locked::begin`], work on the keys, [`Locked::finish`].
 
 mod databases;
 mod keys;
@@ -15,7 +15,7 @@ mod sweep;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-pub(crate) use locked::Locked;
+pub(crate) use locked::{Locked, Scope};
 pub(crate) use locks::{SHARDS, ShardSet, shard_of};
 pub(crate) use recorder::Changes;
 pub(crate) use snapshot::Snapshot;
@@ -74,21 +74,16 @@ impl Engine {
         database.filter(|database| *database < self.databases).ok_or(Error::NoSuchDatabase)
     }
 
-    /// Locks what an operation on the keys with these hashes needs, serving waiters included.
-    #[inline]
-    pub(crate) fn lock(&self, hashes: impl Iterator<Item = u64> + Clone) -> Result<Locked<'_>> {
-        reentry::refuse(self)?;
-        let locks = self.shards.lock(hashes);
-        self.check_open()?;
-        Ok(Locked::new(self, locks))
+    /// Starts an operation on the keys with these hashes.
+    pub(crate) fn lock(&self, hashes: &[u64]) -> Result<Locked<'_>> {
+        let mut locked = Locked::new(self);
+        locked.begin(Scope::Keys(hashes)).map(|()| locked)
     }
 
-    /// Starts an operation that may touch any key. Shards are locked as it reaches them.
+    /// Starts an operation that may touch any key.
     pub(crate) fn lock_any(&self) -> Result<Locked<'_>> {
-        reentry::refuse(self)?;
-        let locks = self.shards.lock_gate();
-        self.check_open()?;
-        Ok(Locked::new(self, locks))
+        let mut locked = Locked::new(self);
+        locked.begin(Scope::Any).map(|()| locked)
     }
 
     #[inline]

@@ -4,6 +4,7 @@
 mod anchor;
 mod builder;
 mod db;
+mod gathered;
 mod transaction;
 mod unsynced;
 mod view;
@@ -12,14 +13,14 @@ mod watch;
 pub(crate) use anchor::Anchor;
 pub use builder::Builder;
 pub use db::Db;
-use smallvec::SmallVec;
+pub(crate) use gathered::Gathered;
 pub use transaction::Transaction;
 pub use unsynced::Unsynced;
-pub(crate) use view::{Scope, View};
+pub(crate) use view::View;
 pub use watch::Watch;
 
 use crate::Result;
-use crate::engine::{Engine, Locked};
+use crate::engine::{Engine, Locked, Scope};
 use crate::keyspace::{Database, Key, OwnedKey};
 use crate::wait::{Keys, Outcome, Timeout, Wait};
 
@@ -49,10 +50,6 @@ impl<A: Viewed> Access for A {}
 pub(crate) trait Viewed {
     fn view(&self) -> View<'_>;
 }
-
-/// Arguments gathered before locking, because an iterator is the user's code: it may be slow,
-/// panic, or use the database.
-pub(crate) type Gathered<T> = SmallVec<[T; 2]>;
 
 impl<A: Access> Store<A> {
     /// This handle, with its kind erased.

@@ -110,12 +110,13 @@ impl View<'_> {
         declared: Scope<'_>,
         body: impl FnOnce(&mut Transaction<'_>) -> R,
     ) -> Result<R> {
-        let held = Held { locked: RefCell::new(self.lock(declared)?), declared };
+        let mut held = Held { locked: RefCell::new(Locked::new(self.engine())), declared };
+        held.locked.get_mut().begin(declared)?;
         let inside = Inside::enter(self.engine())?;
         let mut transaction = Store(Isolated(View { transaction: Some(&held), ..self }));
         let result = catch_unwind(AssertUnwindSafe(|| body(&mut transaction)));
         let deferred = inside.leave();
-        let stamp = held.locked.into_inner().finish();
+        let stamp = held.locked.get_mut().finish();
         deferred();
         let result = result.unwrap_or_else(|panic| resume_unwind(panic));
         self.settle(stamp).map(|()| result)

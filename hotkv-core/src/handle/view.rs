@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::transaction::Open;
 use super::{Anchor, Gathered, Viewed};
 use crate::Result;
-use crate::engine::{Engine, Locked, shard_of};
+use crate::engine::{Engine, Locked, Scope, shard_of};
 use crate::journal::Stamp;
 use crate::keyspace::Database;
 use crate::wait::{Outcome, Request, Timeout, Wait};
@@ -15,14 +15,6 @@ pub struct View<'a> {
     pub(super) anchors: &'a [Arc<Anchor>],
     pub(super) database: Database,
     pub(super) transaction: Option<&'a dyn Open>,
-}
-
-/// The keys that an operation may touch.
-#[derive(Clone, Copy)]
-pub(crate) enum Scope<'a> {
-    /// Those with these hashes.
-    Keys(&'a [u64]),
-    Any,
 }
 
 impl Viewed for View<'_> {
@@ -52,18 +44,11 @@ impl<'a> View<'a> {
         if let Some(transaction) = self.transaction {
             return transaction.run(scope, operation);
         }
-        let mut locked = self.lock(scope)?;
+        let mut locked = Locked::new(self.engine());
+        locked.begin(scope)?;
         let result = operation(&mut locked);
         self.settle(locked.finish())?;
         result
-    }
-
-    #[inline]
-    pub(super) fn lock(self, scope: Scope<'_>) -> Result<Locked<'a>> {
-        match scope {
-            Scope::Keys(hashes) => self.engine().lock(hashes.iter().copied()),
-            Scope::Any => self.engine().lock_any(),
-        }
     }
 
     /// Sees to it that no result reveals a write that is less durable than the mode promises.

@@ -44,7 +44,7 @@ impl Watch {
         let key = engine.hasher.key(engine.database(database)?, key.as_ref());
         let name = (key.database, Bytes::copy_from_slice(key.bytes));
         if !self.versions.contains_key(&name) {
-            let mut locked = engine.lock([key.hash].into_iter())?;
+            let mut locked = engine.lock(&[key.hash])?;
             // If the key has expired already, its deletion is no change: get it over with.
             locked.entry(key);
             self.versions.insert(name, locked.shard(key).watches.add(key));

@@ -4,12 +4,14 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
+use smallvec::SmallVec;
+
 use super::deadlines::Alarm;
 use super::request::{Outcome, Request};
 use super::waiter::{Pending, Waiter};
 use super::{Timeout, Unblocker, park};
 use crate::clock::Clock;
-use crate::engine::reentry;
+use crate::engine::{Locked, Scope, reentry};
 use crate::handle::Anchor;
 use crate::journal::Position;
 use crate::{Error, Result};
@@ -79,7 +81,7 @@ impl<T: Outcome> Wait<T> {
     pub(crate) fn in_transaction(
         anchor: Arc<Anchor>,
         request: T::Request,
-        run: impl FnOnce(&mut dyn FnMut(&mut crate::engine::Locked<'_>)) -> Result<()>,
+        run: impl FnOnce(&mut dyn FnMut(&mut Locked<'_>)) -> Result<()>,
     ) -> Self {
         let (waiter, mut request) = (Waiter::new(), Some(request));
         let ran = run(&mut |locked| _ = request.take().map(|it| waiter.begin(locked, it, false)));
@@ -118,14 +120,15 @@ impl<T: Outcome> Wait<T> {
     fn start(&mut self, may_block: bool) -> Option<Result<T>> {
         let Stage::New(request, timeout) = &mut self.stage else { return self.resume() };
         let engine = &*self.anchor.engine;
-        let mut locked = match engine.lock(request.hashes()) {
-            Ok(locked) => locked,
-            Err(error) => {
-                self.stage = Stage::Over;
-                self.waiter = None;
-                return Some(Err(error));
-            }
+        let mut locked = Locked::new(engine);
+        let begun = match (request.keys(), request.destination()) {
+            ([key], None) => locked.begin(Scope::Keys(&[key.hash])),
+            _ => locked.begin(Scope::Keys(&request.hashes().collect::<SmallVec<[_; 4]>>())),
         };
+        if let Err(error) = begun {
+            (self.stage, self.waiter) = (Stage::Over, None);
+            return Some(Err(error));
+        }
         // A result that is not handed over in this call must sit in a waiter, where close finds it.
         let can_hand_over = may_block || !self.synced || !engine.journal.is_durable();
         if can_hand_over && self.waiter.is_none() {

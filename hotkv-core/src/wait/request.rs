@@ -1,13 +1,13 @@
 //! What each kind of wait must tell the machinery that they share.
 
 use bytes::Bytes;
-use smallvec::SmallVec;
 
 use crate::engine::{Engine, Locked};
+use crate::handle::Gathered;
 use crate::keyspace::{Key, KeyType, OwnedKey};
 use crate::{Error, Result};
 
-pub(crate) type Keys = SmallVec<[OwnedKey; 1]>;
+pub(crate) type Keys = Gathered<OwnedKey>;
 
 /// An operation that may have to wait. The caller attempts it first, and writers after that.
 pub(crate) trait Request: Send + Unpin + 'static {

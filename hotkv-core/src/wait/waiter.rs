@@ -173,7 +173,7 @@ impl<R: Request> Waiter<R> {
         leave(engine, &places);
         // The pop stays in the waiter until the shard is locked, where a racing close can find it.
         if !hashes.is_empty()
-            && let Ok(mut locked) = engine.lock(hashes.iter().copied())
+            && let Ok(mut locked) = engine.lock(&hashes)
         {
             self.state.lock().put_back(&mut locked, Phase::Over);
             locked.finish();

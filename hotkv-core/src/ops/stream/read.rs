@@ -85,7 +85,7 @@ impl<P> Streams<P> {
         streams: impl IntoIterator<Item = (impl AsRef<[u8]>, impl Into<P>)>,
         count: Option<usize>,
     ) -> Self {
-        let mut this = Self { keys: Keys::new(), places: SmallVec::new(), count };
+        let mut this = Self { keys: Keys::default(), places: SmallVec::new(), count };
         for (key, place) in streams {
             this.keys.push(store.owned_key(key));
             this.places.push(place.into());
