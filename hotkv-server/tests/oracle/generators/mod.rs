@@ -1,0 +1,19 @@
+//! What to send: a module for each family of commands.
+//!
+//! A generator makes plausible commands with edge values. The harness adds wrong types, mangled
+//! arguments, transactions and watches.
+
+mod bits;
+mod keys;
+mod list;
+mod string;
+
+use crate::harness::Generator;
+
+pub const REDIS_7_2: &[Generator] = &[
+    // One a line, in alphabetical order.
+    bits::GENERATOR,
+    keys::GENERATOR,
+    list::GENERATOR,
+    string::GENERATOR,
+];
