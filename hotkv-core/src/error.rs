@@ -52,6 +52,26 @@ pub enum Error {
     /// The stream already has a consumer group of that name.
     #[error("Consumer Group name already exists")]
     GroupExists,
+    /// The string does not hold a 64-bit integer.
+    #[error("value is not an integer or out of range")]
+    NotAnInteger,
+    /// The string does not hold a number.
+    #[error("value is not a valid float")]
+    NotAFloat,
+    /// The string would grow past 512 MiB.
+    #[error("string exceeds maximum allowed size (proto-max-bulk-len)")]
+    StringTooLong,
+    /// The bit lies past the first 512 MiB of a string.
+    #[error("bit offset is not an integer or out of range")]
+    BitOffset,
+    /// A bit field cannot have that width.
+    #[error(
+        "Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is."
+    )]
+    BitFieldType,
+    /// The product of the two strings' lengths, each plus one, is over 2²⁷.
+    #[error("Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len")]
+    LcsTooLarge,
     /// An argument breaks the rule that the message states.
     #[error("{0}")]
     InvalidArgument(&'static str),

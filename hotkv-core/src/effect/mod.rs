@@ -8,6 +8,7 @@ pub(crate) mod hash;
 pub(crate) mod list;
 pub(crate) mod set;
 pub(crate) mod stream;
+pub(crate) mod string;
 pub(crate) mod zset;
 
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,7 @@ pub(crate) enum Effect<'a> {
     Hash(#[serde(borrow)] hash::HashChange<'a>),
     Set(#[serde(borrow)] set::SetChange<'a>),
     Stream(#[serde(borrow)] stream::StreamChange<'a>),
+    String(#[serde(borrow)] string::StringChange<'a>),
 }
 
 impl Effect<'_> {

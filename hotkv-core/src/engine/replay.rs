@@ -7,6 +7,7 @@ use crate::types::hash::Hash;
 use crate::types::list::List;
 use crate::types::set::Set;
 use crate::types::stream::Stream;
+use crate::types::string::Str;
 use crate::types::zset::ZSet;
 use crate::{Error, Result};
 
@@ -48,6 +49,7 @@ impl Locked<'_> {
                 Effect::Metadata { name, value } => self.set_metadata(name, value)?,
                 Effect::ZSet(change) => self.apply::<ZSet>(key()?, change)?,
                 Effect::Stream(change) => self.apply::<Stream>(key()?, change)?,
+                Effect::String(change) => self.apply::<Str>(key()?, change)?,
                 Effect::List(change) => self.apply::<List>(key()?, change)?,
                 Effect::Hash(change) => self.apply::<Hash>(key()?, change)?,
                 Effect::Set(change) => self.apply::<Set>(key()?, change)?,

@@ -6,6 +6,7 @@ use crate::types::hash::Hash;
 use crate::types::list::List;
 use crate::types::set::Set;
 use crate::types::stream::Stream;
+use crate::types::string::Str;
 use crate::types::zset::ZSet;
 
 /// A data structure that can stand behind a key.
@@ -101,6 +102,8 @@ macro_rules! values {
 }
 
 values! {
+    /// A string.
+    String(Str) = "string",
     /// A list.
     List(List) = "list",
     /// A sorted set.

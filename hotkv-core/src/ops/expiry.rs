@@ -91,6 +91,10 @@ pub(crate) fn expire_at(locked: &mut Locked<'_>, key: Key<'_>, at: i64) -> Resul
     if at <= locked.now() { locked.delete(key) } else { locked.set_expiry(key, Some(at)) }
 }
 
+pub(super) fn persist(locked: &mut Locked<'_>, key: Key<'_>) -> Result<bool> {
+    Ok(locked.entry(key).and_then(Entry::expiry).is_some() && locked.set_expiry(key, None)?)
+}
+
 impl<A: Access> Store<A> {
     /// Makes a key expire, and returns whether it exists. A time that has come deletes it at once.
     ///
@@ -117,10 +121,7 @@ impl<A: Access> Store<A> {
 
     /// Removes a key's expiry, and returns whether it had one.
     pub fn persist(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        self.run(key, |locked, key| {
-            Ok(locked.entry(key).and_then(Entry::expiry).is_some()
-                && locked.set_expiry(key, None)?)
-        })
+        self.run(key, persist)
     }
 
     /// How long a key has left.

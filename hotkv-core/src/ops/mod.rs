@@ -1,5 +1,7 @@
 //! The typed operations. What a command does to data is decided here, once, for every interface.
 
+pub(crate) mod bits;
+pub(crate) mod counter;
 pub(crate) mod databases;
 pub(crate) mod expiry;
 mod hash;
@@ -13,4 +15,5 @@ mod sample;
 mod set;
 mod set_algebra;
 pub mod stream;
+pub(crate) mod string;
 pub(crate) mod zset;

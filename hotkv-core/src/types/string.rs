@@ -1,9 +1,18 @@
 //! The value of a string key.
 
-use std::ops::Deref;
+pub(crate) mod bitfield;
+pub(crate) mod bits;
+pub(crate) mod lcs;
+
+use std::ops::{Deref, Range};
 
 use bytes::Bytes;
 use triomphe::Arc;
+
+/// The length past which a string may not be grown.
+pub(crate) const MAX_LEN: usize = 512 << 20;
+
+pub(crate) const MAX_BITS: u64 = MAX_LEN as u64 * 8;
 
 const INLINE_CAPACITY: usize = 22;
 
@@ -27,6 +36,17 @@ impl Str {
         match self {
             Self::Shared(_) => Bytes::from_owner(self.clone()),
             _ => Bytes::copy_from_slice(self),
+        }
+    }
+
+    /// The bytes from `start` to `end` inclusive. Negative positions count from the end.
+    pub(crate) fn slice(&self, start: i64, end: i64) -> Bytes {
+        let range = clamp_range(start, end, self.len() as u64);
+        let range = range.start as usize..range.end as usize;
+        match self {
+            _ if is_backwards(start, end) => Bytes::new(),
+            Self::Shared(_) if range.len() > OWNED_CAPACITY => self.to_bytes().slice(range),
+            _ => Bytes::copy_from_slice(&self[range]),
         }
     }
 
@@ -75,6 +95,18 @@ impl Str {
             }
         }
     }
+}
+
+/// Resolves inclusive positions. Unlike a list's, an end before the first position means the first.
+fn clamp_range(start: i64, end: i64, len: u64) -> Range<u64> {
+    let resolve = |at: i64| u64::try_from(at).unwrap_or_else(|_| len.saturating_add_signed(at));
+    let end = (resolve(end) + 1).min(len);
+    resolve(start).min(end)..end
+}
+
+/// Whether a range counted from the end is empty, though clamping might make its ends meet.
+fn is_backwards(start: i64, end: i64) -> bool {
+    end < start && start < 0
 }
 
 impl Default for Str {
