@@ -119,7 +119,6 @@ impl Client {
 
     /// Sends frames that the client did not ask for. They go out between replies, and count
     /// towards its output limit.
-    #[cfg_attr(not(test), allow(dead_code, reason = "for commands that address other clients"))]
     pub(crate) fn push(&self, write: impl FnOnce(&mut Reply)) {
         let mut status = self.status();
         write(&mut status.outbox);

@@ -28,6 +28,7 @@ mod dispatch;
 mod error;
 #[cfg(test)]
 mod manual;
+mod pubsub;
 mod resp;
 mod server;
 mod stats;

@@ -13,9 +13,9 @@ pub(super) const FAMILY: Family = Family { name: "connection", commands: &[
     Command::new("auth", -2, &[NoScript, Stale, NoAuth, AllowBusy], Keys::NONE, auth, "Gives the password."),
     Command::new("echo", 2, &[Stale], Keys::NONE, echo, "Replies with its argument."),
     Command::new("hello", -1, &[NoScript, Stale, NoAuth, AllowBusy], Keys::NONE, hello, "Chooses RESP2 or RESP3, and describes the server."),
-    Command::new("ping", -1, &[], Keys::NONE, ping, "Replies with PONG, or with its argument."),
-    Command::new("quit", -1, &[NoScript, Stale, NoAuth, AllowBusy, Immediate], Keys::NONE, quit, "Closes the connection."),
-    Command::new("reset", 1, &[NoScript, Stale, NoAuth, AllowBusy, Immediate], Keys::NONE, reset, "Makes the connection like a new one."),
+    Command::new("ping", -1, &[WhileSubscribed], Keys::NONE, ping, "Replies with PONG, or with its argument."),
+    Command::new("quit", -1, &[NoScript, Stale, NoAuth, AllowBusy, Immediate, WhileSubscribed], Keys::NONE, quit, "Closes the connection."),
+    Command::new("reset", 1, &[NoScript, Stale, NoAuth, AllowBusy, Immediate, WhileSubscribed], Keys::NONE, reset, "Makes the connection like a new one."),
     Command::new("select", 2, &[Stale], Keys::NONE, select, "Switches to a numbered database."),
 ]};
 
@@ -107,6 +107,7 @@ fn speak(cx: &mut Context, protocol: Protocol) {
 
 fn ping(cx: &mut Context, mut args: Args) -> Outcome {
     match (args.next(), args.is_empty()) {
+        (message, true) if cx.is_only_listening() => cx.out.put(("pong", message.unwrap_or(b""))),
         (None, _) => cx.out.status("PONG"),
         (Some(message), true) => cx.out.bulk(message),
         (Some(_), false) => return Err(Failure::arity(cx.command)),
@@ -122,6 +123,7 @@ fn quit(cx: &mut Context, _: Args) -> Outcome {
 fn reset(cx: &mut Context, _: Args) -> Outcome {
     cx.store.select(0)?;
     cx.session.discard_transaction();
+    super::pubsub::unsubscribe_silently(cx);
     cx.session.replies = Replies::On;
     cx.session.is_authenticated = !cx.session.config.has_password();
     cx.session.client.status().name.clear();

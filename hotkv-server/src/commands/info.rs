@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use super::prelude::*;
 use crate::dispatch::TABLE;
+use crate::pubsub::Topic;
 use crate::{REDIS_VERSION, VERSION};
 
 #[rustfmt::skip]
@@ -125,6 +126,13 @@ fn stats(cx: &Context, report: &mut Report) {
         report.field("dropped_pops", engine.dropped_pops);
     }
     report.field("evicted_keys", 0);
+    for (name, topic) in [
+        ("pubsub_channels", Topic::Channel),
+        ("pubsub_patterns", Topic::Pattern),
+        ("pubsubshard_channels", Topic::ShardChannel),
+    ] {
+        report.field(name, cx.server.pubsub.lock().names(topic).len());
+    }
     report.field("total_error_replies", total.errors);
     report.field("client_query_buffer_limit_disconnections", total.input_limit_disconnections);
     report.field("client_output_buffer_limit_disconnections", total.output_limit_disconnections);

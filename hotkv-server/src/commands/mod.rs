@@ -1,13 +1,20 @@
 //! The handlers. Each file parses its commands' arguments, calls the engine and shapes the replies.
 
+mod bits;
 mod client;
 mod command;
 mod config;
 mod connection;
+mod databases;
 mod durability;
+mod expiry;
 mod info;
+mod keys;
 mod list;
+mod pubsub;
+mod scan;
 mod server;
+mod string;
 mod transaction;
 
 use crate::dispatch::Family;
@@ -15,11 +22,17 @@ use crate::dispatch::Family;
 /// Every command that the server knows, in the order of the manual.
 pub(crate) const FAMILIES: &[Family] = &[
     list::FAMILY,
+    string::FAMILY,
+    bits::FAMILY,
+    keys::FAMILY,
+    expiry::FAMILY,
+    pubsub::FAMILY,
     transaction::FAMILY,
     durability::FAMILY,
     connection::FAMILY,
     client::FAMILY,
     server::FAMILY,
+    databases::FAMILY,
     info::FAMILY,
     config::FAMILY,
     command::FAMILY,

@@ -49,6 +49,7 @@ impl Connection {
                 break;
             }
             replies += keep_or_mute(cx.session, cx.out, start);
+            cx.session.client.collect_pushed(cx.out);
             if cx.session.ending.is_some() || cx.out.bytes.len() >= full_at {
                 break;
             }

@@ -288,6 +288,7 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.set_blocked(false);
         self.session.tally.report(&self.server.stats);
+        self.server.pubsub.lock().forget(&self.session.client);
         self.server.clients.remove(&self.session.client);
     }
 }

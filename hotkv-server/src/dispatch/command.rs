@@ -17,6 +17,10 @@ pub(crate) enum Flag {
     DenyOom,
     /// It is about the server as a whole.
     Admin,
+    /// It is about channels, not keys.
+    PubSub,
+    /// A subscriber may send it even in RESP2, where replies and messages look alike.
+    WhileSubscribed,
     /// Scripts may not call it.
     NoScript,
     /// It may wait.
@@ -44,6 +48,7 @@ impl Flags {
         (Flag::ReadOnly, "readonly"),
         (Flag::DenyOom, "denyoom"),
         (Flag::Admin, "admin"),
+        (Flag::PubSub, "pubsub"),
         (Flag::NoScript, "noscript"),
         (Flag::Blocking, "blocking"),
         (Flag::Stale, "stale"),

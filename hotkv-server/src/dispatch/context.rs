@@ -7,6 +7,7 @@ use std::task::{self, Poll, ready};
 use hotkv_core::{AnyStore, Unblocker, Wait};
 
 use super::{Command, Outcome};
+use crate::clients::Kind;
 use crate::connection::{Deferred, Session};
 use crate::resp::{Encode, Reply};
 use crate::server::Shared;
@@ -35,6 +36,14 @@ impl Context<'_> {
     #[inline]
     pub(crate) fn can_wait(&self) -> bool {
         !self.store.is_transaction()
+    }
+
+    /// Whether the client is a subscriber in RESP2, which cannot tell most replies from messages.
+    #[inline]
+    pub(crate) fn is_only_listening(&self) -> bool {
+        self.session.kind == Kind::Subscriber
+            && !self.store.is_transaction()
+            && !self.out.is_resp3()
     }
 
     /// Replies with the result of a waiting operation, or with a null array if its time ran out.

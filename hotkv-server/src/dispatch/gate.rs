@@ -15,5 +15,12 @@ pub(super) fn admit(cx: &Context, command: &Command, request: &Args) -> Outcome 
     if command.has(Flag::NoMulti) && cx.session.transaction.is_some() {
         return Err(Failure::new("Command not allowed inside a transaction"));
     }
+    if cx.is_only_listening() && !command.has(Flag::WhileSubscribed) {
+        return Err(Failure::new(format!(
+            "Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are \
+             allowed in this context",
+            command.name
+        )));
+    }
     Ok(())
 }

@@ -132,6 +132,11 @@ impl Reply {
         self.number(if self.is_resp3() { b'~' } else { b'*' }, length as u64);
     }
 
+    /// Starts a frame that is not the reply to a request, which is an array in RESP2.
+    pub(crate) fn push(&mut self, length: usize) {
+        self.number(if self.is_resp3() { b'>' } else { b'*' }, length as u64);
+    }
+
     /// Starts a map, which is a flat array of names and values in RESP2.
     pub(crate) fn map(&mut self, pairs: usize) {
         if self.is_resp3() {

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use crate::Config;
 use crate::clients::Clients;
+use crate::pubsub::PubSub;
 use crate::stats::Stats;
 
 pub(crate) struct Shared {
@@ -17,6 +18,7 @@ pub(crate) struct Shared {
     /// is current.
     pub(crate) config: watch::Sender<Arc<Config>>,
     pub(crate) clients: Clients,
+    pub(crate) pubsub: PubSub,
     pub(crate) stats: Stats,
     /// The most memory that INFO has seen in use.
     pub(crate) peak_memory: AtomicUsize,
@@ -33,6 +35,7 @@ impl Shared {
             db,
             config: watch::Sender::new(Arc::new(config)),
             clients: Clients::default(),
+            pubsub: PubSub::default(),
             stats: Stats::default(),
             peak_memory: AtomicUsize::new(0),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
