@@ -5,7 +5,6 @@ use bytes::Bytes;
 use super::expiry::expire_at;
 use crate::effect::string::StringChange;
 use crate::engine::{Changes, Locked};
-use crate::handle::Gathered;
 use crate::keyspace::{Entry, Key};
 use crate::types::string::{MAX_LEN, Str};
 use crate::{Access, Error, Expiry, Lcs, Result, Store};
@@ -188,7 +187,7 @@ impl<A: Access> Store<A> {
         pairs: impl IntoIterator<Item = (K, V)>,
         replace: bool,
     ) -> Result<bool> {
-        let (keys, values): (Gathered<_>, Gathered<_>) =
+        let (keys, values): (Vec<_>, Vec<_>) =
             pairs.into_iter().map(|(key, value)| (key, Str::from(value.as_ref()))).unzip();
         self.run_many(keys, |locked, keys| {
             if !replace && keys.iter().any(|key| locked.entry(*key).is_some()) {
