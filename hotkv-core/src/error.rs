@@ -1,3 +1,5 @@
+use crate::StorageError;
+
 /// The result of an operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -93,12 +95,36 @@ pub enum Error {
     /// A record of the log cannot be decoded, or does not fit the data it should change.
     #[error("a log record is invalid: {0}")]
     InvalidRecord(&'static str),
+    /// A data folder cannot be opened, compacted or backed up.
+    #[error(transparent)]
+    Storage(Box<StorageError>),
+    /// The write was refused and changed nothing, because the log has failed with this cause.
+    /// Writes work again once the database has been reopened.
+    #[error("writes are refused because the log has failed: {0}")]
+    LogFailed(Box<StorageError>),
+    /// The log failed before the writes behind this result were durable. After the database has
+    /// been reopened, each of them may or may not be there.
+    #[error("outcome unknown because the log has failed: {0}")]
+    OutcomeUnknown(Box<StorageError>),
+    /// The operation needs a data folder, and the database is in memory.
+    #[error("the database keeps nothing on disk")]
+    NotDurable,
     /// The system refused to start one of the engine's background threads.
     #[error("cannot start a background thread: {0}")]
     Thread(std::io::ErrorKind),
 }
 
+impl From<StorageError> for Error {
+    fn from(cause: StorageError) -> Self {
+        Self::unless_closed(cause, Self::Storage)
+    }
+}
+
 impl Error {
+    pub(crate) fn unless_closed(cause: StorageError, wrap: fn(Box<StorageError>) -> Self) -> Self {
+        if cause == StorageError::Closed { Self::Closed } else { wrap(Box::new(cause)) }
+    }
+
     /// The word that starts this error in Redis's protocol, such as `ERR` or `WRONGTYPE`.
     pub fn code(&self) -> &'static str {
         match self {
@@ -106,6 +132,8 @@ impl Error {
             Self::NoGroup(_) => "NOGROUP",
             Self::GroupExists => "BUSYGROUP",
             Self::Unblocked => "UNBLOCKED",
+            Self::LogFailed(_) => "MISCONF",
+            Self::OutcomeUnknown(_) => "IOERR",
             _ => "ERR",
         }
     }

@@ -1,11 +1,11 @@
 //! Where the record of each operation goes, and how far the records have got.
 
+use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
-use crate::Result;
-
-/// A place in the history: the number of record bytes up to it.
-pub(crate) type Position = u64;
+pub(crate) use crate::log::{Enlistment, Position};
+use crate::log::{Level, Log, Mark, Storage, StorageError};
+use crate::{Error, Result};
 
 /// What an operation depends on.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,49 +16,123 @@ pub(crate) struct Stamp {
     pub(crate) saw: Position,
 }
 
+impl Stamp {
+    /// What `result` depends on. A refusal reveals nothing, and must not read as "outcome unknown".
+    #[inline]
+    pub(crate) fn behind<T>(self, result: &Result<T>) -> Self {
+        match result {
+            Err(Error::LogFailed(_)) if self.wrote == 0 => Self::default(),
+            _ => self,
+        }
+    }
+}
+
 #[derive(Default)]
-pub(crate) struct Journal {}
+pub(crate) struct Journal {
+    /// Set once the data folder has been loaded.
+    storage: OnceLock<Arc<Storage>>,
+}
 
 impl Journal {
+    /// Every shard must be locked.
+    pub(crate) fn attach(&self, storage: Arc<Storage>) {
+        self.storage.get_or_init(|| storage);
+    }
+
+    #[inline]
+    pub(crate) fn storage(&self) -> Option<&Storage> {
+        self.storage.get().map(|storage| &**storage)
+    }
+
+    #[inline]
+    fn log(&self) -> Option<&Log> {
+        self.storage().map(|storage| &storage.log)
+    }
+
     /// Whether anything reads records. Changes only while every shard is locked.
     #[inline]
     pub(crate) fn is_recording(&self) -> bool {
-        false
+        self.is_durable()
     }
 
     /// Whether results must wait for a disk.
     #[inline]
     pub(crate) fn is_durable(&self) -> bool {
-        false
+        self.storage().is_some()
     }
 
     /// Fails when the data must not change.
     #[inline]
     pub(crate) fn check_writable(&self) -> Result<()> {
-        Ok(())
+        self.log().and_then(Log::failure).map_or(Ok(()), |cause| Err(refusal(cause)))
     }
 
     /// Called under the locks of every shard that `record` changed.
-    pub(crate) fn append(&self, _record: &[u8]) -> Position {
-        0
+    pub(crate) fn append(&self, record: &[u8]) -> Position {
+        self.log().map_or(0, |log| log.append(record))
+    }
+
+    /// The end of the last record.
+    pub(crate) fn position(&self) -> Position {
+        self.log().map_or(0, Log::appended)
+    }
+
+    /// Where the history stands. It is exact while every shard is locked.
+    pub(crate) fn mark(&self) -> Mark {
+        Mark { position: self.position(), history: self.log().map_or_else(Vec::new, Log::history) }
+    }
+
+    pub(crate) fn is_synced(&self, position: Position) -> bool {
+        self.log().is_some_and(|log| log.reached(Level::Synced) >= position)
     }
 
     /// Blocks until `position` is as durable as the mode promises.
     #[inline]
-    pub(crate) fn reach(&self, _position: Position) -> Result<()> {
-        Ok(())
+    pub(crate) fn reach(&self, position: Position) -> Result<()> {
+        match self.log() {
+            None => Ok(()),
+            Some(log) => reach(log, position),
+        }
     }
 
     /// Like [`Self::reach`], without blocking.
     pub(crate) fn poll_reach(
         &self,
-        _position: Position,
-        _waker: Option<&Waker>,
+        position: Position,
+        enlistment: &mut Enlistment,
+        waker: Option<&Waker>,
     ) -> Poll<Result<()>> {
-        Poll::Ready(Ok(()))
+        let Some(log) = self.log() else { return Poll::Ready(Ok(())) };
+        log.poll_reach(log.mode().promise(), position, enlistment, waker).map_err(unknown_outcome)
+    }
+
+    /// Like [`Self::poll_reach`], but for a sync, whatever the mode.
+    pub(crate) fn poll_synced(
+        &self,
+        position: Position,
+        enlistment: &mut Enlistment,
+        waker: &Waker,
+    ) -> Poll<Result<()>> {
+        let Some(log) = self.log() else { return Poll::Ready(Err(Error::NotDurable)) };
+        log.poll_reach(Level::Synced, position, enlistment, Some(waker)).map_err(unknown_outcome)
     }
 
     pub(crate) fn close(&self) -> Result<()> {
-        Ok(())
+        Ok(self.storage().map_or(Ok(()), Storage::close)?)
     }
+}
+
+#[inline(never)]
+fn reach(log: &Log, position: Position) -> Result<()> {
+    log.reach(log.mode().promise(), position).map_err(unknown_outcome)
+}
+
+#[cold]
+fn refusal(cause: &StorageError) -> Error {
+    Error::unless_closed(cause.clone(), Error::LogFailed)
+}
+
+#[cold]
+fn unknown_outcome(cause: StorageError) -> Error {
+    Error::unless_closed(cause, Error::OutcomeUnknown)
 }

@@ -24,6 +24,7 @@
 //! | Wait, with `.await` or on a thread | [`Wait`], [`Timeout`], [`Unblocker`] |
 //! | Make several operations one step | [`Store::atomically`], [`Watch`] |
 //! | Write from async code or in batches | [`Unsynced`] |
+//! | Keep the data on disk | [`Db::open`], [`SyncMode`], [`Store::wait_aof`], [`Db::backup`] |
 //!
 //! The `tokio` feature makes waits count against tokio's cooperative budget, and adds
 //! `Builder::tokio_timer`. Waits work on tokio, or any other executor, without it.
@@ -38,6 +39,7 @@ pub mod glob;
 mod handle;
 mod journal;
 mod keyspace;
+mod log;
 pub mod number;
 mod ops;
 mod sync;
@@ -48,8 +50,10 @@ pub use bytes::Bytes;
 pub use clock::ManualClock;
 pub use end::End;
 pub use error::{Error, Result};
-pub use handle::{Access, AnyStore, Builder, Db, Store, Transaction, Unsynced, Watch};
+pub use handle::{Access, AnyStore, Builder, Db, LogStatus, Store, Transaction, Unsynced, Watch};
 pub use keyspace::KeyType;
+pub use log::{Damage, Report, StorageError, SyncMode};
+pub use ops::confirm::Synced;
 pub use ops::databases::{DatabaseStats, Stats};
 pub use ops::expiry::{ExpireIf, Expiry, Lifetime};
 pub use ops::keys::{Page, Scan};

@@ -53,6 +53,11 @@ impl<'e> Locked<'e> {
         self.recorder.now()
     }
 
+    /// Whether it has made changes that the journal will get when it ends.
+    pub(crate) fn has_recorded(&self) -> bool {
+        !self.recorder.is_empty()
+    }
+
     /// Locks the shards of these keys too. Needs the gate.
     pub(crate) fn lock_more(&mut self, hashes: &[u64]) {
         self.locks.extend(ShardSet::of(hashes.iter().copied()));

@@ -10,6 +10,7 @@ pub(crate) mod reentry;
 mod replay;
 mod shard;
 mod snapshot;
+mod storage;
 mod sweep;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};

@@ -38,6 +38,10 @@ impl<'e> Recorder<'e> {
         self.engine.journal.is_recording() && !self.replaying
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.record.is_empty()
+    }
+
     #[inline]
     pub(super) fn push(&mut self, effect: Effect<'_>) {
         if self.is_on() {

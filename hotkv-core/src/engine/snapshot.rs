@@ -31,6 +31,10 @@ impl Locked<'_> {
 }
 
 impl Snapshot {
+    pub(crate) fn keys(&self) -> usize {
+        self.tables.iter().map(|(_, entries)| entries.len()).sum()
+    }
+
     /// Gives the records that rebuild the data in an empty engine, up to the first error.
     pub(crate) fn into_records<E>(self, sink: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
         let mut records = Records { buffer: Vec::new(), sink, result: Ok(()) };

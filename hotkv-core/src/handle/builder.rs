@@ -1,9 +1,9 @@
 use super::Db;
-use crate::ManualClock;
 use crate::clock::Clock;
 use crate::engine::Engine;
 use crate::journal::Journal;
 use crate::keyspace::Database;
+use crate::{ManualClock, SyncMode};
 
 /// The options of a [`Db`].
 ///
@@ -16,6 +16,7 @@ use crate::keyspace::Database;
 pub struct Builder {
     pub(crate) databases: Database,
     pub(crate) clock: Clock,
+    pub(crate) sync_mode: SyncMode,
     #[cfg(feature = "tokio")]
     pub(crate) tokio_timer: bool,
 }
@@ -25,6 +26,7 @@ impl Default for Builder {
         Self {
             databases: 16,
             clock: Clock::System,
+            sync_mode: SyncMode::default(),
             #[cfg(feature = "tokio")]
             tokio_timer: false,
         }

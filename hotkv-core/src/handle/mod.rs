@@ -4,6 +4,7 @@
 mod anchor;
 mod builder;
 mod db;
+mod durable;
 mod gathered;
 mod transaction;
 mod unsynced;
@@ -13,6 +14,7 @@ mod watch;
 pub(crate) use anchor::Anchor;
 pub use builder::Builder;
 pub use db::Db;
+pub use durable::LogStatus;
 pub(crate) use gathered::Gathered;
 pub use transaction::Transaction;
 pub use unsynced::Unsynced;
@@ -21,6 +23,7 @@ pub use watch::Watch;
 
 use crate::Result;
 use crate::engine::{Engine, Locked, Scope};
+use crate::journal::Position;
 use crate::keyspace::{Database, Key, OwnedKey};
 use crate::wait::{Keys, Outcome, Timeout, Wait};
 
@@ -80,6 +83,12 @@ impl<A: Access> Store<A> {
     #[inline]
     pub(crate) fn engine(&self) -> &Engine {
         self.0.view().engine()
+    }
+
+    /// The end of an `Unsynced`'s own last record, or for a `Db` of anybody's.
+    pub(crate) fn last_write(&self) -> Position {
+        let own = self.0.view().anchor().stamp().map_or(Position::MAX, |stamp| stamp.wrote);
+        own.min(self.engine().journal.position())
     }
 
     #[inline]

@@ -47,7 +47,7 @@ impl<'a> View<'a> {
         let mut locked = Locked::new(self.engine());
         locked.begin(scope)?;
         let result = operation(&mut locked);
-        self.settle(locked.finish())?;
+        self.settle(locked.finish().behind(&result))?;
         result
     }
 

@@ -1,6 +1,7 @@
 //! The typed operations. What a command does to data is decided here, once, for every interface.
 
 pub(crate) mod bits;
+pub(crate) mod confirm;
 pub(crate) mod counter;
 pub(crate) mod databases;
 pub(crate) mod expiry;

@@ -7,13 +7,14 @@ use std::time::Instant;
 use smallvec::SmallVec;
 
 use super::deadlines::Alarm;
+use super::progress::Follower;
 use super::request::{Outcome, Request};
 use super::waiter::{Pending, Waiter};
 use super::{Timeout, Unblocker, park};
 use crate::clock::Clock;
 use crate::engine::{Locked, Scope, reentry};
 use crate::handle::Anchor;
-use crate::journal::Position;
+use crate::journal::{Enlistment, Position};
 use crate::{Error, Result};
 
 /// An operation that waits: `.await` it on any executor, or call [`wait`](Self::wait) on a plain
@@ -57,6 +58,8 @@ enum Stage<R> {
     Joined {
         deadline: Option<Instant>,
         alarm: Option<Alarm>,
+        /// Its place among those who wait for the disk, once it has been served.
+        enlistment: Enlistment,
     },
     /// It ran inside a transaction, and has its outcome.
     Answered,
@@ -135,6 +138,7 @@ impl<T: Outcome> Wait<T> {
             let outcome = request.attempt(&mut locked);
             if !matches!(outcome, Ok(None)) || *timeout == Timeout::Now {
                 let stamp = locked.finish();
+                let stamp = stamp.behind(&outcome);
                 self.anchor.note(stamp);
                 let durable = if self.synced {
                     engine.journal.reach(stamp.saw.max(self.saw))
@@ -152,7 +156,11 @@ impl<T: Outcome> Wait<T> {
             let stamp = locked.finish();
             self.anchor.note(stamp);
             self.saw = self.saw.max(stamp.saw);
-            self.stage = Stage::Joined { deadline: timeout.deadline(&engine.clock), alarm: None };
+            let deadline = timeout.deadline(&engine.clock);
+            self.stage = Stage::Joined { deadline, alarm: None, enlistment: Enlistment::default() };
+            if T::Request::AWAITS_JOURNAL {
+                Follower::start(waiter, &self.anchor);
+            }
         }
         None
     }
@@ -208,8 +216,10 @@ impl<T: Outcome> Wait<T> {
         }
         let stamp = waiter.poll(task)?;
         self.anchor.note(stamp);
-        if self.synced {
-            match self.anchor.engine.journal.poll_reach(stamp.saw.max(self.saw), task) {
+        if self.synced
+            && let Stage::Joined { enlistment, .. } = &mut self.stage
+        {
+            match self.anchor.engine.journal.poll_reach(stamp.saw.max(self.saw), enlistment, task) {
                 Poll::Ready(Ok(())) => {}
                 Poll::Ready(Err(error)) => return Some(self.fail(error)),
                 Poll::Pending => return None,
@@ -224,7 +234,7 @@ impl<T: Outcome> Wait<T> {
         waiter: &Arc<Waiter<T::Request>>,
         task: Option<&Waker>,
     ) {
-        let Stage::Joined { deadline: Some(deadline), alarm } = stage else { return };
+        let Stage::Joined { deadline: Some(deadline), alarm, .. } = stage else { return };
         if alarm.is_none() {
             let weak: Weak<Waiter<_>> = Arc::downgrade(waiter);
             match anchor.engine.deadlines.set(*deadline, weak, task) {

@@ -8,6 +8,7 @@
 mod deadlines;
 mod future;
 mod park;
+mod progress;
 mod registry;
 mod request;
 mod serve;

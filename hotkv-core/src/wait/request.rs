@@ -1,5 +1,7 @@
 //! What each kind of wait must tell the machinery that they share.
 
+use std::task::{Poll, Waker};
+
 use bytes::Bytes;
 
 use crate::engine::{Engine, Locked};
@@ -15,6 +17,9 @@ pub(crate) trait Request: Send + Unpin + 'static {
 
     /// Whether what it finds would be lost unless [`Self::put_back`] returned it.
     const TAKES: bool = false;
+
+    /// Whether it waits through [`Self::poll_journal`].
+    const AWAITS_JOURNAL: bool = false;
 
     /// The keys that it waits on.
     fn keys(&self) -> &[OwnedKey];
@@ -35,6 +40,12 @@ pub(crate) trait Request: Send + Unpin + 'static {
     /// `key` something for it.
     fn due(&self, _locked: &mut Locked<'_>, _key: Key<'_>) -> Option<i64> {
         None
+    }
+
+    /// After an attempt that found nothing: whether the journal has got far enough, which ends the
+    /// wait as a timeout would. If not, the journal keeps `waker` and has this called again.
+    fn poll_journal(&mut self, _engine: &Engine, _waker: &Waker) -> Poll<Result<()>> {
+        Poll::Pending
     }
 
     /// Returns what nobody collected to where it came from.

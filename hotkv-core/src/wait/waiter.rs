@@ -119,6 +119,14 @@ impl<R: Request> Waiter<R> {
         locked.agenda().add_ended(self);
     }
 
+    /// Works on the request, unless the wait has ended.
+    pub(super) fn while_waiting<T>(&self, work: impl FnOnce(&mut R) -> T) -> Option<T> {
+        match &mut *self.state.lock() {
+            State { phase: Phase::Waiting, request: Some(request), .. } => Some(work(request)),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub(super) fn is_released(&self) -> bool {
         self.released.load(Acquire)

@@ -1,0 +1,114 @@
+//! Loading an engine from a data folder, and showing its data to the log.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Engine, SHARDS, Snapshot};
+use crate::journal::Journal;
+use crate::log::{Folder, Image, Inspection, Mark, Replay, Report, Source, Storage, StorageError};
+use crate::{Builder, Error, Result};
+
+/// How many keys are measured under one hold of a shard's lock.
+const KEYS_PER_LOCK: usize = 256;
+
+const TOO_FEW_DATABASES: Error =
+    Error::InvalidArgument("the data folder uses more numbered databases than are configured");
+
+impl Engine {
+    pub(crate) fn open(options: &Builder, folder: Folder) -> Result<Arc<Self>> {
+        let engine = Self::new(options, Journal::default());
+        let opened = engine.load(|replay| {
+            let storage = Storage::open(folder, options.sync_mode, replay)?;
+            engine.journal.attach(Arc::clone(&storage));
+            storage.start(Arc::clone(&engine))
+        });
+        opened.inspect_err(|_| _ = engine.close())?;
+        Ok(engine)
+    }
+
+    /// Loads what can be salvaged from a folder, and with `repair` stores it in place of the rest.
+    pub(crate) fn inspect(path: &Path, repair: bool) -> Result<Report> {
+        let mut options = Builder::default();
+        loop {
+            let engine = Self::new(&options, Journal::default());
+            let report = engine.inspect_into(path, repair);
+            engine.close()?;
+            if report != Err(TOO_FEW_DATABASES) || options.databases == u16::MAX {
+                return report;
+            }
+            options.databases = options.databases.saturating_mul(4);
+        }
+    }
+
+    fn inspect_into(&self, path: &Path, repair: bool) -> Result<Report> {
+        let mut inspection = self.load(|replay| Inspection::of(path, replay))?;
+        let (_, snapshot) = self.capture()?;
+        inspection.report.keys = snapshot.keys();
+        if repair && !inspection.report.is_intact() {
+            return Ok(inspection.repair(snapshot)?);
+        }
+        Ok(inspection.report)
+    }
+
+    /// Keeps every shard locked throughout, so that no key expires before the log can hear of it.
+    fn load<R>(&self, read: impl FnOnce(Replay<'_>) -> Result<R, StorageError>) -> Result<R> {
+        let mut locked = self.lock_any()?;
+        locked.all_shards().for_each(drop);
+        let mut lacks_databases = false;
+        let outcome = read(&mut |records| {
+            locked.replay(records).map_err(|error| {
+                lacks_databases |= error == Error::NoSuchDatabase;
+                error.to_string()
+            })
+        });
+        locked.finish();
+        if lacks_databases { Err(TOO_FEW_DATABASES) } else { Ok(outcome?) }
+    }
+}
+
+impl Source for Engine {
+    type Image = Snapshot;
+
+    fn capture(&self) -> Result<(Mark, Snapshot), StorageError> {
+        let mut locked = self.lock_any().map_err(|_| StorageError::Closed)?;
+        let snapshot = locked.snapshot();
+        let mark = self.journal.mark();
+        locked.finish();
+        Ok((mark, snapshot))
+    }
+
+    /// Adding it up now and then spares every operation from keeping count.
+    fn live_bytes(&self) -> u64 {
+        (0..SHARDS).map(|shard| self.live_bytes_in(shard) as u64).sum()
+    }
+}
+
+impl Engine {
+    fn live_bytes_in(&self, shard: usize) -> usize {
+        let (mut bytes, mut database, mut next) = (0, 0, 0);
+        while database < self.databases {
+            self.with_shard(shard, |shard| {
+                while database < self.databases {
+                    let entries = shard.keyspace(database).entries();
+                    let end = entries.len().min(next + KEYS_PER_LOCK);
+                    bytes += (next..end).map(|index| entries[index].footprint()).sum::<usize>();
+                    if end < entries.len() {
+                        next = end;
+                        return;
+                    }
+                    (database, next) = (database + 1, 0);
+                }
+            });
+        }
+        bytes
+    }
+}
+
+impl Image for Snapshot {
+    fn records(
+        self,
+        sink: &mut dyn FnMut(&[u8]) -> Result<(), StorageError>,
+    ) -> Result<(), StorageError> {
+        self.into_records(sink)
+    }
+}

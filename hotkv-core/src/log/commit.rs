@@ -1,0 +1,407 @@
+//! The way of a record from memory to the kernel to the disk.
+//!
+//! Appending only copies into a buffer. A thread that needs its record written or synced does
+//! that itself, for all who appended before it. A task leaves the work to a background thread.
+
+use std::mem;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::atomic::AtomicCell;
+use parking_lot::Mutex;
+
+use super::Position;
+use super::bell::Bell;
+use super::error::{Result, StorageError};
+use super::file::{DataFile, FrameWriter};
+use super::format::{FrameBuffer, FrameKind, Mark};
+use super::mode::{Level, SyncMode};
+use super::stage::{Enlistment, Stage, Turn};
+
+/// How long after a write the log is flushed, and its size looked at, if nobody asks sooner.
+const TICK: Duration = Duration::from_secs(1);
+/// A buffer this large is written without waiting for anybody to ask.
+const FULL_BUFFER: usize = 256 << 10;
+/// The compactor is told each time the log has grown by this much.
+const GROWTH_STEP: u64 = 1 << 20;
+/// Beyond this size a frame's sync is dominated by its bytes, and writing zeros first is a loss.
+const LARGE_FRAME: usize = 64 << 10;
+
+pub(crate) struct Log {
+    mode: AtomicCell<SyncMode>,
+    pending: Mutex<Pending>,
+    /// Changed only under the lock of `pending`.
+    appended: AtomicU64,
+    output: Mutex<Output>,
+    /// Kept apart from `output`, whose lock is held during writes.
+    history: Mutex<Vec<u8>>,
+    written: Arc<Stage>,
+    synced: Arc<Stage>,
+    /// The first failure. Nothing is written after it, because what is on the disk is unknown.
+    failure: OnceLock<StorageError>,
+    is_closing: AtomicBool,
+    /// The bytes in all the logs that follow the snapshot.
+    size: AtomicU64,
+    writer_bell: Bell,
+    syncer_bell: Bell,
+    /// Set with a ring of `syncer_bell` that asks for a sync, and not only for a look at the tick.
+    is_sync_wanted: AtomicBool,
+    pub(super) compactor_bell: Bell,
+}
+
+#[derive(Default)]
+struct Pending {
+    records: FrameBuffer,
+    next_tick: Option<Instant>,
+}
+
+struct Output {
+    file: FrameWriter,
+    /// Earlier logs that still need a sync, oldest first.
+    retired: Vec<Arc<DataFile>>,
+    /// The empty buffer that takes the place of the pending one.
+    spare: FrameBuffer,
+    needs_seal: bool,
+}
+
+impl Log {
+    /// Continues a log in which everything up to `mark` is synced.
+    pub(super) fn new(file: FrameWriter, mark: Mark, size: u64, mode: SyncMode) -> Self {
+        let spare = FrameBuffer::default();
+        Self {
+            mode: AtomicCell::new(mode),
+            pending: Mutex::default(),
+            appended: AtomicU64::new(mark.position),
+            output: Mutex::new(Output { file, retired: Vec::new(), spare, needs_seal: false }),
+            history: Mutex::new(mark.history),
+            written: Arc::new(Stage::new(mark.position)),
+            synced: Arc::new(Stage::new(mark.position)),
+            failure: OnceLock::new(),
+            is_closing: AtomicBool::new(false),
+            size: AtomicU64::new(size),
+            writer_bell: Bell::default(),
+            syncer_bell: Bell::default(),
+            is_sync_wanted: AtomicBool::new(false),
+            compactor_bell: Bell::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn mode(&self) -> SyncMode {
+        self.mode.load()
+    }
+
+    pub(crate) fn set_mode(&self, mode: SyncMode) {
+        self.mode.store(mode);
+        self.request(mode.promise());
+    }
+
+    /// The position after the last record.
+    #[inline]
+    pub(crate) fn appended(&self) -> Position {
+        self.appended.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub(crate) fn reached(&self, level: Level) -> Position {
+        self.stage(level).reached()
+    }
+
+    /// Why the log takes no more records, if it does not.
+    #[inline]
+    pub(crate) fn failure(&self) -> Option<&StorageError> {
+        self.failure.get()
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.failure().map_or(Ok(()), |failure| Err(failure.clone()))
+    }
+
+    pub(crate) fn history(&self) -> Vec<u8> {
+        self.history.lock().clone()
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.size.load(Ordering::Relaxed)
+    }
+
+    /// Adds a record and returns the position after it. Never touches the disk.
+    pub(crate) fn append(&self, record: &[u8]) -> Position {
+        let mut pending = self.pending.lock();
+        let before = pending.records.body().len();
+        pending.records.push(record);
+        let position = self.appended.load(Ordering::Relaxed) + record.len() as u64;
+        self.appended.store(position, Ordering::Release);
+        let starts_tick = pending.next_tick.is_none();
+        pending.next_tick.get_or_insert_with(|| Instant::now() + TICK);
+        drop(pending);
+        if starts_tick {
+            self.syncer_bell.ring();
+        }
+        if before < FULL_BUFFER && before + record.len() >= FULL_BUFFER {
+            self.writer_bell.ring();
+        }
+        position
+    }
+
+    /// Blocks until the records up to `position` have come as far as `level`.
+    pub(crate) fn reach(&self, level: Level, position: Position) -> Result<()> {
+        let position = self.within_history(position);
+        if self.reached(level) >= position {
+            return Ok(());
+        }
+        if let Some(turn) = self.written.turn_to_reach(position) {
+            self.finish(turn, Self::write_pending)?;
+        }
+        if level == Level::Synced
+            && let Some(turn) = self.synced.turn_to_reach(position)
+        {
+            self.finish(turn, Self::sync_written)?;
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::reach`], but has a background thread do the work and wake `waker`.
+    pub(crate) fn poll_reach(
+        &self,
+        level: Level,
+        position: Position,
+        enlistment: &mut Enlistment,
+        waker: Option<&Waker>,
+    ) -> Poll<Result<()>> {
+        let (stage, position) = (self.stage(level), self.within_history(position));
+        if stage.reached() < position && self.failure().is_none() {
+            match waker.map(|waker| stage.enlist(position, waker)) {
+                Some(Some(place)) => *enlistment = place,
+                // The stage has moved on, or ended, since we looked.
+                Some(None) => return self.poll_reach(level, position, enlistment, waker),
+                None => {}
+            }
+            self.request(level);
+            return Poll::Pending;
+        }
+        Poll::Ready(if stage.reached() >= position { Ok(()) } else { self.check() })
+    }
+
+    pub(crate) fn request_sync(&self) {
+        self.is_sync_wanted.store(true, Ordering::Release);
+        self.syncer_bell.ring();
+    }
+
+    /// Has a background thread bring everything appended so far to `level`.
+    fn request(&self, level: Level) {
+        match level {
+            Level::Written => self.writer_bell.ring(),
+            Level::Synced => self.request_sync(),
+        }
+    }
+
+    /// Stores a new name for the history, and blocks until that is synced.
+    pub(crate) fn set_history(&self, history: Vec<u8>) -> Result<()> {
+        self.with_turn(Level::Written, |log| {
+            let position = log.write_pending()?;
+            let mut output = log.output.lock();
+            output.needs_seal = true;
+            output.file.write_mark(&Mark { position, history: history.clone() })?;
+            *log.history.lock() = history;
+            Ok(position)
+        })?;
+        self.with_turn(Level::Synced, Self::sync_written)
+    }
+
+    /// The number of the log that is being written.
+    pub(super) fn number(&self) -> u64 {
+        self.output.lock().file.number()
+    }
+
+    /// Sends all further frames to `file`. Returns the size of the logs before it.
+    pub(super) fn switch_to(&self, file: FrameWriter) -> u64 {
+        let mut output = self.output.lock();
+        let size = self.size.fetch_add(file.end(), Ordering::Relaxed);
+        let old = mem::replace(&mut output.file, file);
+        output.retired.push(Arc::clone(old.file()));
+        size
+    }
+
+    /// Syncs all that is appended, and lets go of the retired logs.
+    pub(super) fn sync_all(&self) -> Result<()> {
+        self.reach(Level::Written, Position::MAX)?;
+        self.with_turn(Level::Synced, Self::sync_written)
+    }
+
+    pub(super) fn forget(&self, size: u64) {
+        self.size.fetch_sub(size, Ordering::Relaxed);
+    }
+
+    /// Abandons the history so far, and continues in `file` from the snapshot taken at `mark`.
+    pub(super) fn restart(&self, file: FrameWriter, mark: Mark) {
+        let turns = [self.synced.turn(), self.written.turn()];
+        let (mut output, mut pending) = (self.output.lock(), self.pending.lock());
+        pending.records.clear();
+        self.size.store(file.end(), Ordering::Relaxed);
+        output.file = file;
+        output.retired.clear();
+        output.needs_seal = false;
+        *self.history.lock() = mark.history;
+        self.appended.store(mark.position, Ordering::Release);
+        turns.iter().flatten().for_each(|turn| turn.set_reached(mark.position));
+        drop((output, pending));
+        drop(turns);
+        self.wake_all(false);
+    }
+
+    /// Refuses all further work, with this cause.
+    pub(super) fn fail(&self, cause: &StorageError) {
+        self.record_failure(cause);
+        self.wake_all(true);
+    }
+
+    fn record_failure(&self, cause: &StorageError) {
+        if self.failure.set(cause.clone()).is_ok() && *cause != StorageError::Closed {
+            tracing::error!("the log has failed, and writes are refused from now on: {cause}");
+        }
+    }
+
+    /// Tells the background threads to end.
+    pub(super) fn begin_closing(&self) {
+        self.is_closing.store(true, Ordering::Release);
+        [&self.writer_bell, &self.syncer_bell, &self.compactor_bell]
+            .into_iter()
+            .for_each(Bell::ring);
+    }
+
+    pub(super) fn is_closing(&self) -> bool {
+        self.is_closing.load(Ordering::Acquire)
+    }
+
+    /// Syncs everything, and then says so in the file: from then on, any flaw in it is damage.
+    pub(super) fn seal(&self) -> Result<()> {
+        let seal = || {
+            if self.output.lock().needs_seal || self.appended() > self.synced.reached() {
+                self.sync_all()?;
+                let mut output = self.output.lock();
+                self.mark_start(&mut output.file, self.written.reached())?;
+                output.file.write_seal()?;
+                drop(output);
+                self.sync_all()?;
+            }
+            Ok(())
+        };
+        let outcome = self.check().and_then(|()| seal());
+        self.fail(&StorageError::Closed);
+        outcome
+    }
+
+    /// The thread that writes for tasks. In `everysec` mode they must not wait behind a sync.
+    pub(super) fn run_writer(&self) {
+        while !self.is_closing() {
+            self.writer_bell.wait(None);
+            // A failure reaches everybody through `self.failure`.
+            let _ = self.reach(Level::Written, Position::MAX);
+        }
+    }
+
+    /// The thread that syncs for tasks, and once a tick after a write.
+    pub(super) fn run_syncer(&self) {
+        while !self.is_closing() {
+            let next_tick = self.pending.lock().next_tick;
+            self.syncer_bell.wait(next_tick);
+            let is_tick = next_tick.is_some_and(|tick| tick <= Instant::now());
+            if is_tick {
+                self.pending.lock().next_tick = None;
+                self.compactor_bell.ring();
+            }
+            let is_wanted = self.is_sync_wanted.swap(false, Ordering::AcqRel);
+            if is_wanted || (is_tick && self.mode() != SyncMode::Never) {
+                let _ = self.reach(Level::Synced, Position::MAX);
+            } else if is_tick {
+                self.writer_bell.ring();
+            }
+        }
+    }
+
+    #[inline]
+    fn stage(&self, level: Level) -> &Arc<Stage> {
+        match level {
+            Level::Written => &self.written,
+            Level::Synced => &self.synced,
+        }
+    }
+
+    /// A position from before a restart may lie beyond the end of the present history.
+    fn within_history(&self, position: Position) -> Position {
+        position.min(self.appended())
+    }
+
+    fn with_turn(&self, level: Level, step: impl FnOnce(&Self) -> Result<Position>) -> Result<()> {
+        self.stage(level).turn().map_or(Ok(()), |turn| self.finish(turn, step))
+    }
+
+    fn finish(&self, turn: Turn<'_>, step: impl FnOnce(&Self) -> Result<Position>) -> Result<()> {
+        match self.check().and_then(|()| step(self)) {
+            Ok(position) => {
+                turn.set_reached(position);
+                Ok(())
+            }
+            Err(cause) => {
+                self.record_failure(&cause);
+                drop(turn);
+                self.wake_all(true);
+                Err(cause)
+            }
+        }
+    }
+
+    fn wake_all(&self, has_ended: bool) {
+        self.written.wake_all(has_ended);
+        self.synced.wake_all(has_ended);
+    }
+
+    fn write_pending(&self) -> Result<Position> {
+        let output = &mut *self.output.lock();
+        let position = {
+            let mut pending = self.pending.lock();
+            mem::swap(&mut pending.records, &mut output.spare);
+            self.appended.load(Ordering::Relaxed)
+        };
+        let (length, start) = (output.spare.body().len(), output.file.end());
+        if length == 0 {
+            return Ok(position);
+        }
+        self.mark_start(&mut output.file, position - length as u64)?;
+        output.needs_seal = true;
+        output.file.write(FrameKind::Records, &mut output.spare)?;
+        if self.mode() == SyncMode::Always && length < LARGE_FRAME {
+            output.file.prepare_space();
+        }
+        self.size.fetch_add(output.file.end() - start, Ordering::Relaxed);
+        if start / GROWTH_STEP != output.file.end() / GROWTH_STEP {
+            self.compactor_bell.ring();
+        }
+        Ok(position)
+    }
+
+    /// A log is created ahead of its use, and learns where it starts with its first frame.
+    fn mark_start(&self, file: &mut FrameWriter, position: Position) -> Result<()> {
+        if file.is_empty() {
+            file.write_mark(&Mark { position, history: self.history() })?;
+        }
+        Ok(())
+    }
+
+    fn sync_written(&self) -> Result<Position> {
+        let position = self.written.reached();
+        let mut output = self.output.lock();
+        let retired = mem::take(&mut output.retired);
+        let (file, end) = (Arc::clone(output.file.file()), output.file.end());
+        drop(output);
+        retired.iter().chain([&file]).try_for_each(|file| file.sync())?;
+        let mut output = self.output.lock();
+        if Arc::ptr_eq(&file, output.file.file()) {
+            output.file.synced = end;
+        }
+        Ok(position)
+    }
+}
