@@ -4,7 +4,9 @@
 
 mod cancelling;
 mod durability;
+mod hashes;
 mod lists;
+mod sets;
 mod support;
 mod timeouts;
 mod transactions;

@@ -8,12 +8,14 @@ mod connection;
 mod databases;
 mod durability;
 mod expiry;
+mod hash;
 mod info;
 mod keys;
 mod list;
 mod pubsub;
 mod scan;
 mod server;
+mod set;
 mod string;
 mod transaction;
 
@@ -24,6 +26,8 @@ pub(crate) const FAMILIES: &[Family] = &[
     list::FAMILY,
     string::FAMILY,
     bits::FAMILY,
+    hash::FAMILY,
+    set::FAMILY,
     keys::FAMILY,
     expiry::FAMILY,
     pubsub::FAMILY,

@@ -18,6 +18,15 @@ fn parse_digits(digits: &[u8]) -> Option<u64> {
     str::from_utf8(digits).ok().filter(|text| !text.starts_with('+'))?.parse().ok()
 }
 
+/// Reads the options for a scan of one key, whose length `len` gives. Redis looks at the key
+/// first, so a bad option is an error only if there is something to scan.
+pub(super) fn parse_options_for<'a>(
+    args: Args<'a>,
+    len: impl FnOnce() -> hotkv_core::Result<usize>,
+) -> Outcome<Scan<'a>> {
+    parse_options(args).or_else(|bad| if len()? > 0 { Err(bad) } else { Ok(Scan::default()) })
+}
+
 /// Reads MATCH and COUNT.
 pub(super) fn parse_options(mut args: Args<'_>) -> Outcome<Scan<'_>> {
     let mut scan = Scan::default();

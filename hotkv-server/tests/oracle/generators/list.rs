@@ -17,7 +17,8 @@ fn generate(dice: &mut Dice) -> Command {
         9 => command!["LLEN", key],
         10 => command!["LINDEX", key, dice.index()],
         11 => command!["LRANGE", key, dice.index(), dice.index()],
-        12 => command!["LSET", key, dice.index(), dice.value()],
+        // Redis 7.2 cuts this index to 32 bits on a short list, and so sets some other element.
+        12 => command!["LSET", key, dice.index().clamp(-(1 << 30), 1 << 30), dice.value()],
         13 => command!["LINSERT", key, dice.pick(&["BEFORE", "AFTER"]), dice.value(), dice.value()],
         14 => command!["LREM", key, dice.int(-3..=3), dice.value()],
         15 => command!["LTRIM", key, dice.index(), dice.index()],

@@ -4,8 +4,10 @@
 //! arguments, transactions and watches.
 
 mod bits;
+mod hash;
 mod keys;
 mod list;
+mod set;
 mod string;
 
 use crate::harness::Generator;
@@ -13,7 +15,9 @@ use crate::harness::Generator;
 pub const REDIS_7_2: &[Generator] = &[
     // One a line, in alphabetical order.
     bits::GENERATOR,
+    hash::GENERATOR,
     keys::GENERATOR,
     list::GENERATOR,
+    set::GENERATOR,
     string::GENERATOR,
 ];
