@@ -16,6 +16,7 @@ mod pubsub;
 mod scan;
 mod server;
 mod set;
+mod stream;
 mod string;
 mod transaction;
 
@@ -24,6 +25,7 @@ use crate::dispatch::Family;
 /// Every command that the server knows, in the order of the manual.
 pub(crate) const FAMILIES: &[Family] = &[
     list::FAMILY,
+    stream::FAMILY,
     string::FAMILY,
     bits::FAMILY,
     hash::FAMILY,

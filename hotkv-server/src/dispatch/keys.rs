@@ -45,7 +45,6 @@ impl Keys {
     }
 
     /// Adds the keys that only a look at the arguments can find.
-    #[allow(dead_code)]
     pub(crate) const fn and_found_by(self, finder: Finder) -> Self {
         Self { movable: Some(Movable::FoundBy(finder)), ..self }
     }

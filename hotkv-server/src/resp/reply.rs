@@ -88,6 +88,14 @@ impl Reply {
         self.bytes.extend_from_slice(b"\r\n");
     }
 
+    /// Writes one string, made of several.
+    #[inline]
+    pub(crate) fn bulk_of(&mut self, parts: &[&[u8]]) {
+        self.number(b'$', parts.iter().map(|part| part.len() as u64).sum());
+        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+
     /// Writes a double, which RESP2 carries in a bulk string.
     pub(crate) fn double(&mut self, value: f64) {
         let mut buffer = FloatBuffer::new();
