@@ -62,6 +62,22 @@ pub const SECTION: Section = Section {
             needs: &[],
         },
         Row {
+            name: "ranked",
+            workload: "`zadd` + `bzpopmin`, one thread, 20,000 members",
+            contenders: &[Hotkv, Kevy],
+            metrics: &[Metric::cost(PER_JOB, &[Target::Times(3.0, KEVY)])],
+            measure: |contender, options| {
+                let nanos = match contender {
+                    Hotkv => workloads::ranked(&Db::in_memory(), options),
+                    #[cfg(feature = "kevy")]
+                    Kevy => workloads::ranked(&stores::kevy::open()?, options),
+                    _ => not_built(contender),
+                };
+                Ok(vec![nanos?])
+            },
+            needs: &[],
+        },
+        Row {
             name: "bystanders",
             workload: "`queue` with 100,000 waiters on other keys",
             contenders: &[Hotkv],
@@ -97,6 +113,17 @@ pub const SECTION: Section = Section {
             measure: |_, options| {
                 let blocking = workloads::queue(&Db::in_memory(), options)?;
                 Ok(vec![workloads::queue_awaited(options)?, blocking])
+            },
+            needs: &[],
+        },
+        Row {
+            name: "ranked-await",
+            workload: "`ranked` in an async task",
+            contenders: &[Hotkv],
+            metrics: AWAITED,
+            measure: |_, options| {
+                let blocking = workloads::ranked(&Db::in_memory(), options)?;
+                Ok(vec![workloads::ranked_awaited(options)?, blocking])
             },
             needs: &[],
         },

@@ -31,6 +31,18 @@ pub trait Lists {
     fn pop(&self, queue: Queue) -> Result<()>;
 }
 
+pub const RANKED: &[u8] = b"ranked";
+
+pub trait SortedSets {
+    fn add(&self, job: (u64, [u8; 16])) -> Result<()>;
+    fn pop_lowest(&self) -> Result<()>;
+}
+
+pub fn check_member(member: Option<&[u8]>) -> Result<()> {
+    ensure!(member.context("no member came")?.len() == 16, "the member came back changed");
+    Ok(())
+}
+
 pub fn check_job(job: Option<&[u8]>) -> Result<()> {
     ensure!(job.context("no job came")? == JOB, "the job came back changed");
     Ok(())
@@ -45,6 +57,18 @@ impl Lists for Db {
     fn pop(&self, queue: Queue) -> Result<()> {
         let popped = self.blpop([queue.key()], PATIENCE).wait()?;
         check_job(popped.as_ref().map(|popped| &*popped.value))
+    }
+}
+
+impl SortedSets for Db {
+    fn add(&self, (score, member): (u64, [u8; 16])) -> Result<()> {
+        self.zadd(RANKED, [(score as f64, member)])?;
+        Ok(())
+    }
+
+    fn pop_lowest(&self) -> Result<()> {
+        let popped = self.bzpopmin([RANKED], PATIENCE).wait()?;
+        check_member(popped.as_ref().map(|popped| &*popped.member))
     }
 }
 
@@ -82,6 +106,18 @@ pub mod kevy {
 
     pub fn open() -> Result<Store> {
         Ok(Store::open(Config::default())?)
+    }
+
+    impl SortedSets for Store {
+        fn add(&self, (score, member): (u64, [u8; 16])) -> Result<()> {
+            self.zadd(RANKED, &[(score as f64, &member)])?;
+            Ok(())
+        }
+
+        fn pop_lowest(&self) -> Result<()> {
+            let popped = self.bzpopmin(&[RANKED], Some(PATIENCE))?;
+            check_member(popped.as_ref().map(|(_, member, _)| &member[..]))
+        }
     }
 
     impl Lists for Store {

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use hotkv_core::Db;
 
 use super::stores::Queue::{self, Jobs, Results};
-use super::stores::{Lists, PATIENCE, check_job};
+use super::stores::{Lists, PATIENCE, RANKED, SortedSets, check_job, check_member};
+use crate::jobs::{RANKED_MEMBERS, RankedJobs};
 use crate::options::Options;
 
 const BACKLOG: usize = 1_000;
@@ -29,6 +30,28 @@ pub fn queue_awaited(options: &Options) -> Result<f64> {
                 db.push(Jobs)?;
                 let popped = db.blpop([Jobs.key()], PATIENCE).await?;
                 check_job(popped.as_ref().map(|popped| &*popped.value))?;
+            }
+            Ok(())
+        })
+    })
+}
+
+pub fn ranked(sets: &impl SortedSets, options: &Options) -> Result<f64> {
+    let mut supply = fill_ranked(sets)?;
+    time(options, |jobs| {
+        repeat(jobs, || sets.add(supply.next_job()).and_then(|()| sets.pop_lowest()))
+    })
+}
+
+pub fn ranked_awaited(options: &Options) -> Result<f64> {
+    let db = Db::in_memory();
+    let mut supply = fill_ranked(&db)?;
+    time(options, |jobs| {
+        pollster::block_on(async {
+            for _ in 0..jobs {
+                db.add(supply.next_job())?;
+                let popped = db.bzpopmin([RANKED], PATIENCE).await?;
+                check_member(popped.as_ref().map(|popped| &*popped.member))?;
             }
             Ok(())
         })
@@ -65,6 +88,11 @@ pub fn round_trip(lists: &(impl Lists + Sync), options: &Options) -> Result<f64>
 
 fn fill(lists: &impl Lists, queue: Queue) -> Result<()> {
     repeat(BACKLOG, || lists.push(queue))
+}
+
+fn fill_ranked(sets: &impl SortedSets) -> Result<RankedJobs> {
+    let mut supply = RankedJobs::new();
+    repeat(RANKED_MEMBERS, || sets.add(supply.next_job())).map(|()| supply)
 }
 
 fn cycle(lists: &impl Lists, queue: Queue, jobs: usize) -> Result<()> {
