@@ -82,8 +82,10 @@ impl Journal {
         Mark { position: self.position(), history: self.log().map_or_else(Vec::new, Log::history) }
     }
 
+    /// A log that has failed vouches for nothing.
     pub(crate) fn is_synced(&self, position: Position) -> bool {
-        self.log().is_some_and(|log| log.reached(Level::Synced) >= position)
+        let is_sound = |log: &&Log| matches!(log.failure(), None | Some(StorageError::Closed));
+        self.log().filter(is_sound).is_some_and(|log| log.reached(Level::Synced) >= position)
     }
 
     /// Blocks until `position` is as durable as the mode promises.
@@ -114,6 +116,7 @@ impl Journal {
         waker: &Waker,
     ) -> Poll<Result<()>> {
         let Some(log) = self.log() else { return Poll::Ready(Err(Error::NotDurable)) };
+        log.check().map_err(unknown_outcome)?;
         log.poll_reach(Level::Synced, position, enlistment, Some(waker)).map_err(unknown_outcome)
     }
 

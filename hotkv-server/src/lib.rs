@@ -17,6 +17,7 @@
 //! [`Config`] holds the settings, under Redis's names. The default feature `cli` is only for the
 //! program.
 
+mod backups;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

@@ -132,6 +132,16 @@ impl<A: Access> Store<A> {
         Ok(self.storage()?.request_compaction())
     }
 
+    /// Has the folder compacted whenever it is `percent` percent larger than the live data, or
+    /// only on request if that is 0. The default is 100.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotDurable`] or [`Error::LogFailed`].
+    pub fn set_compaction_threshold(&self, percent: u32) -> Result<()> {
+        self.storage().map(|storage| storage.set_compaction_threshold(percent))
+    }
+
     /// Changes what results promise from now on, for every handle.
     ///
     /// # Errors

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::error::{Result, StorageError};
-use super::format::{FileKind, Mark};
+use super::format::{FILE_HEADER, FileKind, Mark};
 use super::snapshot::Image;
 use super::storage::Storage;
 
@@ -30,6 +30,8 @@ pub(crate) trait Source {
 /// What compaction has done and is doing.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Compactions {
+    /// By how many percent the folder may outgrow the live data. With 0 there is no limit.
+    threshold: u32,
     pub(crate) is_requested: bool,
     pub(crate) is_running: bool,
     pub(crate) completed: u64,
@@ -42,16 +44,20 @@ pub(crate) struct Compactions {
 
 impl Compactions {
     pub(super) fn after_snapshot_of(snapshot_size: u64) -> Self {
-        Self { snapshot_size, ..Self::default() }
+        Self { threshold: 100, snapshot_size, ..Self::default() }
     }
 
-    /// When to compact if nothing changes, which is once more than half the folder is garbage.
+    /// When to compact if nothing changes.
     fn due(&self, logs_size: u64, live_bytes: impl FnOnce() -> u64) -> Option<Instant> {
         let size = self.snapshot_size + logs_size;
         if self.is_requested {
             return Some(Instant::now());
         }
-        if size < SMALL_FOLDER || size / 2 < self.size_on_disk(live_bytes()) {
+        if logs_size <= FILE_HEADER as u64 {
+            return None;
+        }
+        let allowed = |live| self.size_on_disk(live) * (1.0 + f64::from(self.threshold) / 100.0);
+        if self.threshold == 0 || size < SMALL_FOLDER || size as f64 <= allowed(live_bytes()) {
             return None;
         }
         let pause = match self.last_error {
@@ -64,18 +70,23 @@ impl Compactions {
 
     /// Data has one size in memory and another on disk. Going by the last snapshot's ratio keeps
     /// data that is far larger on disk from being compacted again and again.
-    fn size_on_disk(&self, live_bytes: u64) -> u64 {
+    fn size_on_disk(&self, live_bytes: u64) -> f64 {
         // Keeps a tiny snapshot from setting a wild ratio.
         const DAMPING: u64 = 1 << 20;
         let live_then = self.live_at_snapshot.unwrap_or(self.snapshot_size);
         let ratio = (self.snapshot_size + DAMPING) as f64 / (live_then + DAMPING) as f64;
-        (live_bytes as f64 * ratio) as u64
+        live_bytes as f64 * ratio
     }
 }
 
 impl Storage {
     pub(crate) fn compactions(&self) -> Compactions {
         self.compactions.lock().clone()
+    }
+
+    pub(crate) fn set_compaction_threshold(&self, percent: u32) {
+        self.compactions.lock().threshold = percent;
+        self.log.compactor_bell.ring();
     }
 
     /// Has the background thread compact. Returns false if a compaction is under way already.

@@ -42,7 +42,7 @@ impl<A: Access> Store<A> {
     /// # Errors
     ///
     /// [`Error::NotDurable`] if `local` is set and the database is in memory.
-    /// [`Error::OutcomeUnknown`] if the log fails before the writes are synced.
+    /// [`Error::OutcomeUnknown`] if `local` is set and the log has failed.
     ///
     /// # Cancel safety
     ///

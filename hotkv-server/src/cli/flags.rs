@@ -40,7 +40,9 @@ fn command() -> Command {
     Command::new("hotkv-server")
         .version(VERSION)
         .about(env!("CARGO_PKG_DESCRIPTION"))
-        .override_usage("hotkv-server [FILE] [--SETTING VALUE]...")
+        .override_usage(
+            "hotkv-server [FILE] [--SETTING VALUE]...\n       hotkv-server check [--repair] DIR",
+        )
         .after_help(EXAMPLES)
         .next_line_help(true)
         .arg(file)

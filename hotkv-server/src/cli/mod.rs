@@ -1,5 +1,6 @@
 //! The `hotkv-server` program: everything that a library must leave to the process's owner.
 
+mod check;
 mod flags;
 mod signals;
 mod storage;
@@ -17,8 +18,13 @@ const RESERVED_FILES: u64 = 32;
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
-    match flags::parse(std::env::args_os()).and_then(serve) {
-        Ok(()) => ExitCode::SUCCESS,
+    let outcome = if std::env::args_os().nth(1).is_some_and(|word| word == check::NAME) {
+        check::run(std::env::args_os().skip(1))
+    } else {
+        flags::parse(std::env::args_os()).and_then(serve).map(|()| ExitCode::SUCCESS)
+    };
+    match outcome {
+        Ok(code) => code,
         Err(error) => {
             eprintln!("hotkv-server: {error}");
             ExitCode::FAILURE

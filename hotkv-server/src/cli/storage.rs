@@ -1,15 +1,34 @@
 //! Opening the database that the settings describe.
 
-use hotkv_core::Db;
-use tracing::warn;
+use std::time::Instant;
+
+use hotkv_core::{Db, StorageError};
+use tracing::{error, info, warn};
 
 use crate::{Config, Error};
 
+/// The data folder's name, under `dir`.
+pub(super) const DATA_FOLDER: &str = "hotkv-data";
+
 pub(super) fn open(config: &Config) -> Result<Db, Error> {
-    if !keeps_nothing(config) {
-        warn!("data is kept in memory only, and is lost when the server stops");
+    let builder = Db::builder().databases(config.databases).sync_mode(config.appendfsync);
+    if keeps_nothing(config) {
+        info!("data is kept in memory only, and is lost when the server stops");
+        return Ok(builder.in_memory());
     }
-    Ok(Db::builder().databases(config.databases).in_memory())
+    if !config.appendonly {
+        warn!("the log stays on in spite of \"appendonly no\"; use --in-memory to keep nothing");
+    }
+    let (folder, start) = (config.dir.join(DATA_FOLDER), Instant::now());
+    let db = builder.open(&folder).inspect_err(|failure| {
+        if let hotkv_core::Error::Storage(cause) = failure
+            && matches!(**cause, StorageError::Damaged(_))
+        {
+            error!("{cause}; see what can be saved with: hotkv-server check {}", folder.display());
+        }
+    })?;
+    info!("loaded {} in {:.3} s", folder.display(), start.elapsed().as_secs_f64());
+    Ok(db)
 }
 
 /// `appendonly no` is not enough, because Redis's stock configuration has it and still keeps data.

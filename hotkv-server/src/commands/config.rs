@@ -55,6 +55,7 @@ fn set(cx: &mut Context, args: Args) -> Outcome {
                 str::from_utf8(value).map_err(|_| refusal(name, "argument must be UTF-8"))?;
             (setting.set)(&mut config, value).map_err(|reason| refusal(name, &reason))?;
         }
+        config.apply_to_log(current, &cx.server.db);
         Ok(Arc::new(config))
     };
     let mut outcome: Outcome = Ok(());

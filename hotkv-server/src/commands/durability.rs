@@ -17,12 +17,13 @@ fn wait(cx: &mut Context, mut args: Args) -> Outcome {
 }
 
 fn waitaof(cx: &mut Context, mut args: Args) -> Outcome {
-    let local = args.integer_in(0..=1)?;
-    let _replicas = args.natural()?;
-    let _timeout = parse_milliseconds(args.bytes()?)?;
-    if local == 1 {
+    let local = args.integer_in(0..=1)? == 1;
+    let replicas = args.natural()?;
+    let timeout = parse_milliseconds(args.bytes()?)?;
+    if local && cx.store.log_status().is_none() {
         let message = "WAITAOF cannot be used when numlocal is set but appendonly is disabled.";
         return Err(Failure::new(message));
     }
-    cx.reply((0_usize, 0_usize))
+    let wait = cx.store.wait_aof(local, replicas, timeout);
+    cx.wait(wait, |out, synced| out.put((usize::from(synced.local), synced.replicas)))
 }

@@ -21,7 +21,7 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Server", true, server),
     ("Clients", true, clients),
     ("Memory", true, memory),
-    ("Persistence", true, persistence),
+    ("Persistence", true, super::persistence::info),
     ("Stats", true, stats),
     ("Replication", true, replication),
     ("Commandstats", false, commandstats),
@@ -105,12 +105,6 @@ fn memory(cx: &Context, report: &mut Report) {
     report.bytes("used_memory_rss", resident);
     report.bytes("used_memory_peak", peak);
     report.field("maxmemory_policy", "noeviction");
-}
-
-fn persistence(_: &Context, report: &mut Report) {
-    // The server listens only once its data is loaded.
-    report.field("loading", 0);
-    report.field("aof_enabled", 0);
 }
 
 fn stats(cx: &Context, report: &mut Report) {

@@ -12,6 +12,7 @@ mod hash;
 mod info;
 mod keys;
 mod list;
+mod persistence;
 mod pubsub;
 mod scan;
 mod server;
@@ -38,6 +39,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     connection::FAMILY,
     client::FAMILY,
     server::FAMILY,
+    persistence::FAMILY,
     databases::FAMILY,
     info::FAMILY,
     config::FAMILY,

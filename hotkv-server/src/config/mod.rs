@@ -6,6 +6,7 @@ mod syntax;
 
 use std::fmt;
 
+use hotkv_core::Db;
 pub use settings::Config;
 pub(crate) use settings::{SETTINGS, Scope, Setting};
 pub(crate) use syntax::{Interface, OutputLimit};
@@ -37,6 +38,17 @@ impl Config {
 
     pub(crate) fn output_limit(&self, kind: Kind) -> OutputLimit {
         self.client_output_buffer_limit.get(kind as usize).copied().unwrap_or_default()
+    }
+
+    /// Tells the log of the settings that differ from `before`.
+    pub(crate) fn apply_to_log(&self, before: &Self, db: &Db) {
+        // These fail only where there is no working log to tell.
+        if self.appendfsync != before.appendfsync {
+            let _ = db.set_sync_mode(self.appendfsync);
+        }
+        if self.compaction_threshold != before.compaction_threshold {
+            let _ = db.set_compaction_threshold(self.compaction_threshold);
+        }
     }
 
     pub(crate) fn worker_threads(&self) -> usize {

@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hotkv_core::SyncMode;
 use tracing::level_filters::LevelFilter;
 
 use super::syntax::*;
@@ -97,6 +98,12 @@ const LOG_LEVELS: Choice<LevelFilter> = Choice(&[
     ("nothing", LevelFilter::OFF),
 ]);
 
+const SYNC_MODES: Choice<SyncMode> = Choice(&[
+    ("always", SyncMode::Always),
+    ("everysec", SyncMode::EverySecond),
+    ("no", SyncMode::Never),
+]);
+
 const ANY_NUMBER: Integer<i64> = Integer(i64::MIN..=i64::MAX);
 
 settings! {
@@ -141,12 +148,19 @@ settings! {
 
     /// The number of databases that SELECT can choose from.
     "databases", Startup, Integer(1..=1024) => databases: u16 = 16;
-    /// The folder in which relative paths start.
+    /// The folder that holds the data folder, hotkv-data, and in which relative paths start.
     "dir", Startup, Folder => dir: PathBuf = ".".into();
     /// Keep nothing on disk.
     "in-memory", Startup, YesNo => in_memory: bool = false;
     /// "no", together with an empty "save", keeps nothing on disk.
     "appendonly", Startup, YesNo => appendonly: bool = true;
+    /// When the log is synced: always (before each reply), everysec or no.
+    "appendfsync", Live, SYNC_MODES => appendfsync: SyncMode = SyncMode::Always;
+    /// Compact the data folder when it is this many percent larger than the live data, or only on
+    /// BGREWRITEAOF if 0.
+    "auto-aof-rewrite-percentage", Live, Integer(0..=i32::MAX as u32) => compaction_threshold: u32 = 100;
+    /// The folder that SAVE and BGSAVE write to.
+    "backup-dir", Startup, NewFolder => backup_dir: PathBuf = "hotkv-backup".into();
     /// Redis's snapshot schedule. All that matters here is whether it is empty at start-up.
     "save", Live, SavePoints => save: String = "3600 1 300 100 60 10000".into();
 
@@ -155,6 +169,9 @@ settings! {
     /// A file to log to instead of standard output.
     "logfile", Startup, File => logfile: Option<PathBuf> = None;
 
+    "aof-load-truncated", Inert, YesNo => aof_load_truncated: bool = true;
+    "aof-use-rdb-preamble", Inert, YesNo => aof_preamble: bool = true;
+    "auto-aof-rewrite-min-size", Inert, Memory(0) => aof_min_size: usize = 4 * MB;
     "hash-max-listpack-entries" | "hash-max-ziplist-entries", Inert, ANY_NUMBER => hash_entries: i64 = 128;
     "hash-max-listpack-value" | "hash-max-ziplist-value", Inert, Memory(0) => hash_value: usize = 64;
     "lazyfree-lazy-server-del", Inert, YesNo => lazy_server_del: bool = false;

@@ -169,6 +169,21 @@ impl Syntax<PathBuf> for Folder {
     }
 }
 
+/// A folder that is created when it is needed.
+pub(super) struct NewFolder;
+
+impl Syntax<PathBuf> for NewFolder {
+    const PLACEHOLDER: &'static str = "path";
+
+    fn parse(&self, text: &str, _: &PathBuf) -> Result<PathBuf, String> {
+        if text.is_empty() { Err("a path is needed".into()) } else { Ok(text.into()) }
+    }
+
+    fn show(&self, value: &PathBuf) -> String {
+        value.display().to_string()
+    }
+}
+
 /// One of a few named values.
 pub(super) struct Choice<T: 'static>(pub(super) &'static [(&'static str, T)]);
 

@@ -215,6 +215,10 @@ impl Connection {
         };
         if let Err(error) = synced {
             self.output.fail(&error.into(), &self.server.stats);
+            // The client has been told. Its next commands need not fail for what these ones saw.
+            if let Ok(db) = self.server.db.select(self.store.database()) {
+                self.store = db.unsynced();
+            }
         }
         self.output.confirm();
     }

@@ -8,6 +8,7 @@ use hotkv_core::Db;
 use tokio::sync::watch;
 
 use crate::Config;
+use crate::backups::Backups;
 use crate::clients::Clients;
 use crate::pubsub::PubSub;
 use crate::stats::Stats;
@@ -19,6 +20,7 @@ pub(crate) struct Shared {
     pub(crate) config: watch::Sender<Arc<Config>>,
     pub(crate) clients: Clients,
     pub(crate) pubsub: PubSub,
+    pub(crate) backups: Backups,
     pub(crate) stats: Stats,
     /// The most memory that INFO has seen in use.
     pub(crate) peak_memory: AtomicUsize,
@@ -30,12 +32,18 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub(crate) fn new(db: Db, config: Config) -> Self {
+    pub(crate) fn new(db: Db, mut config: Config) -> Self {
+        // Whoever opened the database has chosen how it keeps its data.
+        let log = db.log_status();
+        config.appendonly = log.is_some();
+        config.appendfsync = log.map_or(config.appendfsync, |log| log.sync_mode);
+        config.apply_to_log(&Config { appendfsync: config.appendfsync, ..Config::default() }, &db);
         Self {
             db,
             config: watch::Sender::new(Arc::new(config)),
             clients: Clients::default(),
             pubsub: PubSub::default(),
+            backups: Backups::default(),
             stats: Stats::default(),
             peak_memory: AtomicUsize::new(0),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),

@@ -4,6 +4,8 @@
 
 mod blocked;
 mod connections;
+#[cfg(unix)]
+mod durability;
 mod embedding;
 mod introspection;
 mod limits;

@@ -8,6 +8,8 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use hotkv_core::{Db, SyncMode};
+
 use crate::support::{Client, Embedded, Value, eventually};
 
 /// Most of a case's time is spent waiting.
@@ -28,6 +30,15 @@ fn edges() {
 #[test]
 fn spec_over_redis() {
     run_file("spec-over-redis.cases", Embedded::start);
+}
+
+#[test]
+fn aof() {
+    let folder = tempfile::tempdir().unwrap();
+    run_file("aof.cases", || {
+        let own = tempfile::tempdir_in(&folder).unwrap().keep();
+        Embedded::serving(Db::builder().sync_mode(SyncMode::EverySecond).open(own).unwrap(), &[])
+    });
 }
 
 struct Case<'a> {
