@@ -31,11 +31,15 @@ mod error;
 mod manual;
 mod pubsub;
 mod resp;
+#[cfg(feature = "scripting")]
+mod scripting;
 mod server;
 mod stats;
 
 pub use config::Config;
 pub use error::Error;
+#[cfg(all(fuzzing, feature = "scripting"))]
+pub use scripting::fuzzing;
 pub use server::Server;
 
 /// The version of Redis whose behaviour clients should expect.

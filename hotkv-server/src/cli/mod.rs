@@ -35,6 +35,7 @@ pub fn main() -> ExitCode {
 fn serve(mut config: Config) -> Result<(), Error> {
     start_logging(&config)?;
     info!(pid = std::process::id(), "hotkv {VERSION} is starting");
+    config.owns_process = true;
     fit_clients_to_file_limit(&mut config);
     let db = storage::open(&config)?;
     let mut signals = signals::Signals::catch().map_err(Error::doing("catch", "signals"))?;

@@ -35,6 +35,10 @@ pub(crate) const FAMILIES: &[Family] = &[
     expiry::FAMILY,
     pubsub::FAMILY,
     transaction::FAMILY,
+    #[cfg(feature = "scripting")]
+    crate::scripting::SCRIPT_COMMANDS,
+    #[cfg(feature = "scripting")]
+    crate::scripting::FUNCTION_COMMANDS,
     durability::FAMILY,
     connection::FAMILY,
     client::FAMILY,

@@ -25,6 +25,10 @@ fn shutdown(cx: &mut Context, mut args: Args) -> Outcome {
             _ => return Err(Failure::syntax()),
         }
     }
+    #[cfg(feature = "scripting")]
+    if !no_save {
+        cx.server.scripting.busy.check()?;
+    }
     tracing::info!(address = cx.session.client.endpoints.remote, "a client sent SHUTDOWN");
     cx.server.stop.send_replace(true);
     cx.session.ending = Some(Ending::Close);

@@ -69,12 +69,15 @@ macro_rules! settings {
         pub struct Config {
             /// The file that the settings were read from, which CONFIG REWRITE updates.
             pub(crate) file: Option<PathBuf>,
+            /// Whether the server is the program, and so may end the process.
+            #[cfg_attr(not(feature = "scripting"), allow(dead_code))]
+            pub(crate) owns_process: bool,
             $(pub(crate) $field: $type,)*
         }
 
         impl Default for Config {
             fn default() -> Self {
-                Self { file: None, $($field: $default,)* }
+                Self { file: None, owns_process: false, $($field: $default,)* }
             }
         }
 
@@ -145,6 +148,12 @@ settings! {
     ];
     /// What happens when memory is short. Jobs are never evicted, so it can only be noeviction.
     "maxmemory-policy", Live, Choice(&[("noeviction", ())]) => maxmemory_policy: () = ();
+
+    /// After a script has run for this many milliseconds, other clients get BUSY and may kill it.
+    /// 0 is never.
+    "busy-reply-threshold" | "lua-time-limit", Live, Integer(0..=i64::MAX as usize) => busy_reply_threshold: usize = 5000;
+    /// The most memory that Lua may hold, for all scripts and functions together.
+    "lua-memory-limit", Live, Memory(MB) => lua_memory_limit: usize = 1024 * MB;
 
     /// The number of databases that SELECT can choose from.
     "databases", Startup, Integer(1..=1024) => databases: u16 = 16;

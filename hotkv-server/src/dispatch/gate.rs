@@ -22,5 +22,9 @@ pub(super) fn admit(cx: &Context, command: &Command, request: &Args) -> Outcome 
             command.name
         )));
     }
+    #[cfg(feature = "scripting")]
+    if !command.has(Flag::AllowBusy) {
+        cx.server.scripting.busy.check()?;
+    }
     Ok(())
 }

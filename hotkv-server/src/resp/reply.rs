@@ -55,16 +55,21 @@ impl Reply {
 
     /// Writes a simple string.
     pub(crate) fn status(&mut self, text: &str) {
-        self.bytes.push(b'+');
+        self.simple(b'+', text.as_bytes());
+    }
+
+    /// Writes a reply that is one line, of the kind that `marker` stands for.
+    pub(crate) fn simple(&mut self, marker: u8, text: &[u8]) {
+        self.bytes.push(marker);
         self.line(text);
     }
 
     /// Writes an error whose first word is `code`.
     pub(crate) fn error(&mut self, code: &str, message: &str) {
         self.bytes.push(b'-');
-        self.one_line(code);
+        self.one_line(code.as_bytes());
         self.bytes.push(b' ');
-        self.line(message);
+        self.line(message.as_bytes());
     }
 
     #[inline]
@@ -109,13 +114,19 @@ impl Reply {
 
     /// Writes text for people to read, which RESP3 clients print without quoting.
     pub(crate) fn text(&mut self, text: &str) {
+        self.verbatim(*b"txt", text.as_bytes());
+    }
+
+    /// Writes text with the name of its format, which RESP2 leaves out.
+    pub(crate) fn verbatim(&mut self, format: [u8; 3], text: &[u8]) {
         if self.is_resp3() {
             self.number(b'=', text.len() as u64 + 4);
-            self.bytes.extend_from_slice(b"txt:");
-            self.bytes.extend_from_slice(text.as_bytes());
+            self.bytes.extend_from_slice(&format);
+            self.bytes.push(b':');
+            self.bytes.extend_from_slice(text);
             self.bytes.extend_from_slice(b"\r\n");
         } else {
-            self.bulk(text.as_bytes());
+            self.bulk(text);
         }
     }
 
@@ -178,14 +189,14 @@ impl Reply {
         self.bytes.extend_from_slice(b"\r\n");
     }
 
-    fn line(&mut self, text: &str) {
+    fn line(&mut self, text: &[u8]) {
         self.one_line(text);
         self.bytes.extend_from_slice(b"\r\n");
     }
 
     /// Errors quote what clients sent, which must not be able to end the line and forge a reply.
-    fn one_line(&mut self, text: &str) {
+    fn one_line(&mut self, text: &[u8]) {
         let flatten = |byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte };
-        self.bytes.extend(text.bytes().map(flatten));
+        self.bytes.extend(text.iter().copied().map(flatten));
     }
 }

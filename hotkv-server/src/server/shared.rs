@@ -22,6 +22,8 @@ pub(crate) struct Shared {
     pub(crate) pubsub: PubSub,
     pub(crate) backups: Backups,
     pub(crate) stats: Stats,
+    #[cfg(feature = "scripting")]
+    pub(crate) scripting: crate::scripting::Scripting,
     /// The most memory that INFO has seen in use.
     pub(crate) peak_memory: AtomicUsize,
     /// Forty hex digits that differ on every start.
@@ -45,6 +47,8 @@ impl Shared {
             pubsub: PubSub::default(),
             backups: Backups::default(),
             stats: Stats::default(),
+            #[cfg(feature = "scripting")]
+            scripting: Default::default(),
             peak_memory: AtomicUsize::new(0),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
             started_at: Instant::now(),

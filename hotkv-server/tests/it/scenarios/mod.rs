@@ -15,7 +15,11 @@ use crate::support::{Client, Embedded, Value, eventually};
 /// Most of a case's time is spent waiting.
 const CASES_AT_ONCE: usize = 8;
 /// Cases with these tags need something that the server lacks.
-const UNSUPPORTED: &[&str] = &["[lua]", "[replica]"];
+const UNSUPPORTED: &[&str] = &[
+    #[cfg(not(feature = "scripting"))]
+    "[lua]",
+    "[replica]",
+];
 
 #[test]
 fn spec() {
