@@ -59,9 +59,12 @@ pub use ops::expiry::{ExpireIf, Expiry, Lifetime};
 pub use ops::keys::{Page, Scan};
 pub use ops::list::{ListSearch, Side};
 pub use ops::list_pops::{Popped, PoppedMany};
+pub use ops::sort::Sort;
 pub use ops::stream;
 pub use ops::string::{SetExpiry, SetIf, SetOptions};
-pub use ops::zset::{AddIf, Added, Extreme, PoppedMember, PoppedMembers, Scored, ZRange};
+pub use ops::zset::{
+    AddIf, Added, Aggregate, Extreme, PoppedMember, PoppedMembers, Scored, Weighting, ZRange,
+};
 pub use types::string::bitfield::{BitField, BitFieldOp, Overflow};
 pub use types::string::bits::{BitOp, BitRange, BitUnit};
 pub use types::string::lcs::Lcs;

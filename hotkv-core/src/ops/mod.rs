@@ -15,6 +15,7 @@ pub(crate) mod metadata;
 mod sample;
 mod set;
 mod set_algebra;
+pub(crate) mod sort;
 pub mod stream;
 pub(crate) mod string;
 pub(crate) mod zset;

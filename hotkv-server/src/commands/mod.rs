@@ -17,9 +17,11 @@ mod pubsub;
 mod scan;
 mod server;
 mod set;
+mod sort;
 mod stream;
 mod string;
 mod transaction;
+mod zset;
 
 use crate::dispatch::Family;
 
@@ -27,12 +29,14 @@ use crate::dispatch::Family;
 pub(crate) const FAMILIES: &[Family] = &[
     list::FAMILY,
     stream::FAMILY,
+    zset::FAMILY,
     string::FAMILY,
     bits::FAMILY,
     hash::FAMILY,
     set::FAMILY,
     keys::FAMILY,
     expiry::FAMILY,
+    sort::FAMILY,
     pubsub::FAMILY,
     transaction::FAMILY,
     #[cfg(feature = "scripting")]

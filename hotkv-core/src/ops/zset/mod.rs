@@ -1,6 +1,7 @@
 //! The operations on sorted sets. This file reads and removes single members.
 
 mod add;
+mod algebra;
 mod pops;
 mod range;
 mod waits;
@@ -8,9 +9,11 @@ mod waits;
 use bytes::Bytes;
 
 pub use add::{AddIf, Added};
+pub use algebra::{Aggregate, Weighting};
 pub use pops::{Extreme, PoppedMember, PoppedMembers};
 pub use range::ZRange;
 
+use super::sample::sample;
 use crate::effect::zset::ZSetChange;
 use crate::handle::Gathered;
 use crate::types::zset::{Entry, ZSet};
@@ -99,6 +102,24 @@ impl<A: Access> Store<A> {
             });
             Ok(removed?.unwrap_or(0))
         })
+    }
+
+    /// A member chosen at random.
+    pub fn zrandmember(&self, key: impl AsRef<[u8]>) -> Result<Option<Scored>> {
+        self.read_zset(key, |set| set.get(fastrand::choice(0..set.len())?).map(Scored::of))
+    }
+
+    /// Up to `count` distinct members chosen at random, or exactly `-count` that may repeat.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a negative `count` asks for more than 1,048,576 members or
+    /// 512 MiB.
+    pub fn zrandmember_count(&self, key: impl AsRef<[u8]>, count: i64) -> Result<Vec<Scored>> {
+        self.read_zset(key, |set| {
+            let picks = sample(set.len(), count, |at| set.range(at), |entry| entry.member.len())?;
+            Ok(picks.into_iter().map(Scored::of).collect())
+        })?
     }
 
     /// Goes through a sorted set a few members at a time, from cursor 0 until it comes back. A

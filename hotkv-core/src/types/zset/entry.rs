@@ -1,5 +1,7 @@
 //! A member with its score, and the order of a sorted set.
 
+use std::cmp::Ordering;
+
 use crate::types::compact::Compact;
 
 /// A member and its score, which is never NaN.
@@ -15,15 +17,21 @@ impl Entry {
         Self { score, member: member.into() }
     }
 
+    /// Compares by score, then by member.
     #[inline]
-    pub(crate) fn key(&self) -> Key<'_> {
+    pub(crate) fn order(&self, other: &Self) -> Ordering {
+        self.key().partial_cmp(&other.key()).expect("a score is never NaN")
+    }
+
+    #[inline]
+    pub(super) fn key(&self) -> Key<'_> {
         Key { score: self.score, member: &self.member }
     }
 }
 
 /// A place in the order: by score, then by the member's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(crate) struct Key<'a> {
+pub(super) struct Key<'a> {
     pub(super) score: f64,
     pub(super) member: &'a [u8],
 }

@@ -8,6 +8,8 @@ pub const GENERATOR: Generator = Generator {
     read_back: |key| vec![command!["LRANGE", key, 0, -1]],
 };
 
+const ENDS: &[&str] = &["LEFT", "RIGHT"];
+
 fn generate(dice: &mut Dice) -> Command {
     let key = dice.key();
     match dice.int(0..=21) {
@@ -25,7 +27,7 @@ fn generate(dice: &mut Dice) -> Command {
         16 => command!["LPOS", key, dice.value(), dice.many(0..=3, position_option)],
         17 => command!["LMOVE", key, dice.key(), end(dice), end(dice)],
         18 => command!["RPOPLPUSH", key, dice.key()],
-        19 => command!["LMPOP", multi_pop(dice)],
+        19 => command!["LMPOP", multi_pop(dice, ENDS)],
         _ => blocking(dice, key).verbatim(),
     }
 }
@@ -36,13 +38,13 @@ fn blocking(dice: &mut Dice, key: String) -> Command {
         0 | 1 => command![dice.pick(&["BLPOP", "BRPOP"]), dice.many(1..=3, Dice::key), timeout],
         2 => command!["BLMOVE", key, dice.key(), end(dice), end(dice), timeout],
         3 => command!["BRPOPLPUSH", key, dice.key(), timeout],
-        _ => command!["BLMPOP", timeout, multi_pop(dice)],
+        _ => command!["BLMPOP", timeout, multi_pop(dice, ENDS)],
     }
 }
 
-fn multi_pop(dice: &mut Dice) -> Command {
+pub fn multi_pop(dice: &mut Dice, ends: &[&str]) -> Command {
     let keys = dice.many(0..=3, Dice::key);
-    command![keys.len(), keys, end(dice), dice.maybe(|dice| ("COUNT", dice.count()))]
+    command![keys.len(), keys, dice.pick(ends), dice.maybe(|dice| ("COUNT", dice.count()))]
 }
 
 fn position_option(dice: &mut Dice) -> (&'static str, i64) {
@@ -53,5 +55,5 @@ fn position_option(dice: &mut Dice) -> (&'static str, i64) {
 }
 
 fn end(dice: &mut Dice) -> &'static str {
-    dice.pick(&["LEFT", "RIGHT"])
+    dice.pick(ENDS)
 }

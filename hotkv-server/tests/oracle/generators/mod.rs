@@ -8,7 +8,9 @@ mod hash;
 mod keys;
 mod list;
 mod set;
+mod sort;
 mod string;
+mod zset;
 
 use crate::harness::Generator;
 
@@ -19,5 +21,7 @@ pub const REDIS_7_2: &[Generator] = &[
     keys::GENERATOR,
     list::GENERATOR,
     set::GENERATOR,
+    sort::GENERATOR,
     string::GENERATOR,
+    zset::GENERATOR,
 ];
