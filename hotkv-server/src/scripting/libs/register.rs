@@ -113,7 +113,9 @@ impl Given {
                 lua.replace(callback);
             }
             (b"callback", _) => {
-                return Err("callback argument given to redis.register_function must be a function");
+                return Err(
+                    "callback argument given to redis.register_function must be a function",
+                );
             }
             (b"flags", Value::Table) => {
                 self.flags = read_flags(lua, value).ok_or("unknown flag given")?

@@ -18,7 +18,8 @@ fn generate(dice: &mut Dice) -> Command {
         2 => command!["ZADD", "sort:zset", element(dice), element(dice)],
         3 => command!["SET", format!("weight:{}", element(dice)), weight(dice)],
         4 => command!["HSET", format!("row:{}", element(dice)), "cost", weight(dice)],
-        _ => sort(dice).verbatim(),
+        // Redis 7.2 fails a SORT on the `errno` of an earlier command. Reading a score clears that.
+        _ => sort(dice).verbatim().after(command!["ZADD", "sort:none", "XX", 1, "a"]),
     }
 }
 

@@ -134,8 +134,28 @@ fn combine(dice: &mut Dice, destination: String) -> Command {
 
 fn normalize(command: &Command, reply: &mut Reply) {
     match command.name().as_str() {
-        "ZSCAN" => reply.items().iter_mut().for_each(|part| part.sort(2)),
+        "ZSCAN" => {
+            let Some(page) = reply.items().last_mut() else { return };
+            page.items().iter_mut().skip(1).step_by(2).for_each(reformat_score);
+            page.sort(2);
+        }
         "ZRANDMEMBER" => reply.mask(),
+        name if name.starts_with('Z') || name.starts_with("BZ") => unsign_zeros(reply),
         _ => {}
+    }
+}
+
+/// In a scan of a large set, Redis prints more digits than a score needs.
+fn reformat_score(score: &mut Reply) {
+    if let Ok(number) = String::from_utf8_lossy(score.text()).parse::<f64>() {
+        *score = Reply::Bulk(b'$', format!("{:e}", number + 0.0).into());
+    }
+}
+
+/// Whether Redis keeps the sign of a zero score depends on the size of the set.
+fn unsign_zeros(reply: &mut Reply) {
+    match reply {
+        Reply::Line(_, text) | Reply::Bulk(_, text) if text == b"-0" => *text = b"0".into(),
+        _ => reply.items().iter_mut().for_each(unsign_zeros),
     }
 }

@@ -18,6 +18,7 @@ pub struct Command {
     /// The name, then the arguments.
     pub words: Vec<Vec<u8>>,
     verbatim: bool,
+    preamble: Option<Box<Self>>,
 }
 
 impl Command {
@@ -29,6 +30,15 @@ impl Command {
     /// Exempts the command from mangling, which could make it block or depend on chance.
     pub fn verbatim(self) -> Self {
         Self { verbatim: true, ..self }
+    }
+
+    /// Has `preamble` sent just before it.
+    pub fn after(self, preamble: Self) -> Self {
+        Self { preamble: Some(Box::new(preamble)), ..self }
+    }
+
+    pub(super) fn with_preamble(mut self) -> impl Iterator<Item = Self> {
+        self.preamble.take().map(|preamble| *preamble).into_iter().chain([self])
     }
 
     /// The name in upper case.

@@ -109,7 +109,9 @@ fn generate(seed: u64, generators: &[&Generator]) -> Vec<Step> {
         step.push(command![if dice.chance(90) { "EXEC" } else { "DISCARD" }]);
         step
     };
-    dice.many(STEPS_PER_RUN..=STEPS_PER_RUN, step)
+    dice.many(STEPS_PER_RUN..=STEPS_PER_RUN, |dice| {
+        step(dice).into_iter().flat_map(Command::with_preamble).collect()
+    })
 }
 
 /// Drops the steps that the difference does not need, and prints the rest.

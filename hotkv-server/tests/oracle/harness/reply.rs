@@ -72,10 +72,10 @@ impl Reply {
         }
     }
 
-    /// Forgets every string and integer, and keeps types, lengths of aggregates and nulls.
+    /// Forgets every string and number, and keeps types, lengths of aggregates and nulls.
     pub fn mask(&mut self) {
         match self {
-            Self::Bulk(_, text) | Self::Line(b':', text) => *text = b"?".to_vec(),
+            Self::Bulk(_, text) | Self::Line(b':' | b',', text) => *text = b"?".to_vec(),
             Self::Aggregate(_, items) => items.iter_mut().for_each(Self::mask),
             Self::Line(..) | Self::Missing(_) => {}
         }
