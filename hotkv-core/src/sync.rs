@@ -19,6 +19,10 @@ mod real {
     /// How long a thread lets others barge ahead before it asks for its turn.
     const PATIENCE: Duration = Duration::from_micros(500);
 
+    /// The pauses before each retry. Moving a shard to another core's cache costs several
+    /// operations, so two busy threads do best when each gets a run of them.
+    const BACK_OFF: [u32; 3] = [64, 128, 256];
+
     /// A mutex that allows barging, which is fast, until a thread has waited too long.
     #[derive(Default)]
     pub(crate) struct FairMutex<T> {
@@ -37,9 +41,12 @@ mod real {
             Self { starving: AtomicU32::new(0), mutex: Mutex::new(value) }
         }
 
-        #[inline]
+        #[inline(always)]
         pub(crate) fn lock(&self) -> FairGuard<'_, T> {
-            self.guard(self.mutex.try_lock().unwrap_or_else(|| self.lock_contended()))
+            self.guard(match self.mutex.try_lock() {
+                Some(guard) => guard,
+                None => self.lock_contended(),
+            })
         }
 
         #[inline]
@@ -49,7 +56,12 @@ mod real {
 
         #[cold]
         fn lock_contended(&self) -> MutexGuard<'_, T> {
-            self.mutex.try_lock_for(PATIENCE).unwrap_or_else(|| {
+            let retry = |pauses| {
+                (0..pauses).for_each(|_| std::hint::spin_loop());
+                self.mutex.try_lock()
+            };
+            let guard = BACK_OFF.into_iter().find_map(retry);
+            guard.or_else(|| self.mutex.try_lock_for(PATIENCE)).unwrap_or_else(|| {
                 self.starving.fetch_add(1, Relaxed);
                 let guard = self.mutex.lock();
                 self.starving.fetch_sub(1, Relaxed);
@@ -80,14 +92,17 @@ mod real {
     }
 
     impl<T> Drop for FairGuard<'_, T> {
-        #[inline]
+        #[inline(always)]
         fn drop(&mut self) {
-            if self.starving.load(Relaxed) > 0
-                && let Some(guard) = self.guard.take()
-            {
-                MutexGuard::unlock_fair(guard);
+            if self.starving.load(Relaxed) > 0 {
+                hand_over(self.guard.take());
             }
         }
+    }
+
+    #[cold]
+    fn hand_over<T>(guard: Option<MutexGuard<'_, T>>) {
+        guard.into_iter().for_each(MutexGuard::unlock_fair);
     }
 }
 

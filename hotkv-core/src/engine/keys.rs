@@ -9,25 +9,24 @@ use crate::{Error, Result};
 
 impl Locked<'_> {
     /// The index of a live key. An expired one is deleted on the way.
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, key: Key<'_>) -> Option<usize> {
         let keyspace = self.locks.shard(shard_of(key.hash)).keyspace(key.database);
         let index = keyspace.find(key)?;
-        if keyspace.entries()[index].has_expired(|| self.recorder.now()) && !self.recorder.replaying
-        {
-            self.expire(key, index);
-            return None;
-        }
-        Some(index)
+        let may_expire = keyspace.expiring_len() > 0;
+        if may_expire && self.expire_if_due(key, index) { None } else { Some(index) }
     }
 
     /// Where the data may not change, as on a replica, the key is only hidden.
-    #[cold]
-    fn expire(&mut self, key: Key<'_>, index: usize) {
-        if self.check_writable().is_ok() {
+    #[inline(never)]
+    fn expire_if_due(&mut self, key: Key<'_>, index: usize) -> bool {
+        let entry = &self.locks.held(shard_of(key.hash)).keyspace(key.database).entries()[index];
+        let is_due = entry.has_expired(|| self.recorder.now()) && !self.recorder.replaying;
+        if is_due && self.check_writable().is_ok() {
             self.shard(key).expired_keys += 1;
             self.delete_at(key, index);
         }
+        is_due
     }
 
     #[inline]
@@ -59,19 +58,22 @@ impl Locked<'_> {
 
     /// Changes the value of a key, or returns `None` if there is none. `edit` must record what it
     /// does. The key is deleted if its value ends up vacant.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn edit<T: Kind, R>(
         &mut self,
         key: Key<'_>,
         edit: impl FnOnce(&mut T, &mut Changes<'_, '_>) -> Result<R>,
     ) -> Result<Option<R>> {
         self.check_writable()?;
-        self.find(key).map(|index| self.edit_at(key, index, edit)).transpose()
+        match self.find(key) {
+            Some(index) => self.edit_at(key, index, edit).map(Some),
+            None => Ok(None),
+        }
     }
 
     /// Like [`Self::edit`], but a missing key starts from an empty value, and is created if `edit`
     /// records a change.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn edit_or_create<T: Kind, R>(
         &mut self,
         key: Key<'_>,
@@ -91,7 +93,7 @@ impl Locked<'_> {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     fn edit_at<T: Kind, R>(
         &mut self,
         key: Key<'_>,

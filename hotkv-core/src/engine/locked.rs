@@ -33,6 +33,7 @@ impl<'e> Locked<'e> {
 
     /// Locks what an operation needs, serving waiters included. With [`Scope::Any`] that is the
     /// gate, and shards are locked as it reaches them.
+    #[inline(always)]
     pub(crate) fn begin(&mut self, scope: Scope<'_>) -> Result<()> {
         reentry::refuse(self.engine())?;
         match scope {
@@ -54,6 +55,7 @@ impl<'e> Locked<'e> {
     }
 
     /// Whether it has made changes that the journal will get when it ends.
+    #[inline]
     pub(crate) fn has_recorded(&self) -> bool {
         !self.recorder.is_empty()
     }
@@ -83,8 +85,16 @@ impl<'e> Locked<'e> {
     }
 
     /// Tells a key's watchers of a change now, and its waiters when the operation ends.
-    #[inline]
+    #[inline(always)]
     pub(super) fn announce(&mut self, key: Key<'_>, impact: Impact) {
+        let shard = self.shard(key);
+        if !shard.watches.is_empty() || (impact.may_wake && !shard.waiters.is_empty()) {
+            self.tell_watchers_and_waiters(key, impact);
+        }
+    }
+
+    #[inline(never)]
+    fn tell_watchers_and_waiters(&mut self, key: Key<'_>, impact: Impact) {
         let shard = self.shard(key);
         if impact.breaks_watches {
             shard.watches.touch(key);
@@ -98,7 +108,23 @@ impl<'e> Locked<'e> {
 
     /// Serves the waiters that can now go on, logs it all as one record, unlocks, and only then
     /// wakes them.
+    #[inline(always)]
     pub(crate) fn finish(&mut self) -> Stamp {
+        if self.agenda.is_some() || self.has_recorded() || self.engine().journal.is_recording() {
+            return self.serve_and_log();
+        }
+        self.locks.unlock();
+        Stamp::default()
+    }
+
+    /// Discards one that has finished. It holds nothing, which its destructor would check again.
+    #[inline(always)]
+    pub(crate) fn forget(self) {
+        std::mem::forget(self);
+    }
+
+    #[inline(never)]
+    fn serve_and_log(&mut self) -> Stamp {
         if self.agenda.is_some() {
             self.serve_waiters();
         }

@@ -85,7 +85,7 @@ impl<'a> Locks<'a> {
 
     /// Locks the shards of these keys, and the gate too if serving a waiter of one of them could
     /// lead to another key.
-    #[inline]
+    #[inline(always)]
     pub(super) fn lock(&mut self, hashes: &[u64]) {
         let Some((&hash, others)) = hashes.split_first() else { return };
         let guard = self.shards.shards[shard_of(hash)].lock();
@@ -121,15 +121,25 @@ impl<'a> Locks<'a> {
         self.gate = Some(self.shards.gate.lock());
     }
 
-    #[inline]
+    /// Leaves nothing to drop.
+    #[inline(always)]
     pub(super) fn unlock(&mut self) {
-        self.first = None;
-        self.others.clear();
+        if self.others.capacity() > 0 || self.gate.is_some() {
+            self.unlock_rest();
+        }
+        if let Some((_, guard)) = self.first.take() {
+            drop(guard);
+        }
+    }
+
+    #[inline(never)]
+    fn unlock_rest(&mut self) {
+        self.others = Vec::new();
         self.gate = None;
     }
 
     /// A shard, locking it first if need be.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn shard(&mut self, index: usize) -> &mut Shard {
         if self.first.as_ref().is_some_and(|(first, _)| *first == index) {
             return &mut self.first.as_mut().expect("just checked").1;

@@ -38,23 +38,22 @@ impl<'e> Recorder<'e> {
         self.engine.journal.is_recording() && !self.replaying
     }
 
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.record.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, effect: Effect<'_>) {
         if self.is_on() {
             self.encode(&effect);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_on(&mut self, key: Key<'_>, effect: Effect<'_>) {
-        if self.is_on() {
-            self.encode(&Effect::Select { database: key.database, key: key.bytes });
-            self.encode(&effect);
-        }
+        self.push(Effect::Select { database: key.database, key: key.bytes });
+        self.push(effect);
     }
 
     fn encode(&mut self, effect: &Effect<'_>) {
@@ -102,14 +101,17 @@ pub(crate) struct Changes<'a, 'e> {
 }
 
 impl Changes<'_, '_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record<'c>(&mut self, change: impl Change<'c>) {
         self.impact.breaks_watches |= change.breaks_watches();
         self.impact.may_wake |= change.may_wake();
-        if std::mem::replace(&mut self.impact.changed, true) {
-            self.recorder.push(change.into_effect());
-        } else {
-            self.recorder.push_on(self.key, change.into_effect());
+        let is_first = !std::mem::replace(&mut self.impact.changed, true);
+        if self.recorder.is_on() {
+            if is_first {
+                let Key { database, bytes: key, .. } = self.key;
+                self.recorder.encode(&Effect::Select { database, key });
+            }
+            self.recorder.encode(&change.into_effect());
         }
     }
 

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::Result;
 use crate::engine::Engine;
-use crate::journal::Stamp;
+use crate::journal::{Position, Stamp};
 
 /// What a `Wait` holds the engine by. There are many, each on its own cache line, so that threads
 /// that use different keys do not fight over one reference count.
@@ -43,6 +44,17 @@ impl Anchor {
                 furthest.fetch_max(position, Relaxed);
             }
         }
+    }
+
+    /// Notes `stamp`, and if `synced`, waits for the disk to hold what it saw and `also`.
+    #[inline(always)]
+    pub(crate) fn settle(&self, stamp: Stamp, synced: bool, also: Position) -> Result<()> {
+        let furthest = stamp.saw.max(also);
+        if furthest == 0 {
+            return Ok(());
+        }
+        self.note(stamp);
+        if synced { self.engine.journal.reach(furthest) } else { Ok(()) }
     }
 
     /// All that has been noted, for an `Unsynced`.

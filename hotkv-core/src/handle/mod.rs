@@ -96,14 +96,18 @@ impl<A: Access> Store<A> {
         self.engine().hasher.key(self.0.view().database, bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn owned_key(&self, key: impl AsRef<[u8]>) -> OwnedKey {
         self.key(key.as_ref()).to_owned()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn owned_keys(&self, keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Keys {
-        keys.into_iter().map(|key| self.owned_key(key)).collect()
+        let keys: Gathered<_> = keys.into_iter().collect();
+        match &*keys {
+            [key] => Gathered::One(self.owned_key(key)),
+            keys => Gathered::Many(keys.iter().map(|key| self.owned_key(key)).collect()),
+        }
     }
 
     /// Runs an operation on one key.
@@ -148,7 +152,7 @@ impl<A: Access> Store<A> {
         self.0.view().run(Scope::Any, operation)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wait_for<T: Outcome>(
         &self,
         request: T::Request,

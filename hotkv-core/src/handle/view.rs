@@ -47,25 +47,35 @@ impl<'a> View<'a> {
         let mut locked = Locked::new(self.engine());
         locked.begin(scope)?;
         let result = operation(&mut locked);
-        self.settle(locked.finish().behind(&result))?;
+        let stamp = locked.finish();
+        locked.forget();
+        self.settle(stamp.behind(&result))?;
         result
     }
 
     /// Sees to it that no result reveals a write that is less durable than the mode promises.
     #[inline]
     pub(super) fn settle(self, stamp: Stamp) -> Result<()> {
-        self.anchor().note(stamp);
-        if self.anchor().is_synced() { self.engine().journal.reach(stamp.saw) } else { Ok(()) }
+        self.anchor().settle(stamp, self.anchor().is_synced(), 0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn wait_for<T: Outcome>(self, request: T::Request, timeout: Timeout) -> Wait<T> {
         let shard = request.hashes().next().map_or(0, shard_of);
         let anchor = Arc::clone(self.anchors.get(shard).unwrap_or(self.anchor()));
         let Some(transaction) = self.transaction else {
             return Wait::new(anchor, request, timeout);
         };
-        let hashes: Gathered<_> = request.hashes().collect();
-        Wait::in_transaction(anchor, request, |begin| transaction.lend(Scope::Keys(&hashes), begin))
+        answer_now(transaction, anchor, request)
     }
+}
+
+#[inline(never)]
+fn answer_now<T: Outcome>(
+    transaction: &dyn Open,
+    anchor: Arc<Anchor>,
+    request: T::Request,
+) -> Wait<T> {
+    let hashes: Gathered<_> = request.hashes().collect();
+    Wait::in_transaction(anchor, request, |begin| transaction.lend(Scope::Keys(&hashes), begin))
 }

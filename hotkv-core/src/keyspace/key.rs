@@ -1,3 +1,5 @@
+use std::hash::{BuildHasher, Hasher};
+
 use bytes::Bytes;
 
 use crate::types::compact::Compact;
@@ -15,7 +17,7 @@ pub(crate) struct Key<'a> {
 }
 
 impl Key<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn to_owned(self) -> OwnedKey {
         OwnedKey { bytes: self.bytes.into(), hash: self.hash, database: self.database }
     }
@@ -66,7 +68,10 @@ impl KeyHasher {
 
     #[inline]
     pub(crate) fn hash(&self, bytes: &[u8]) -> u64 {
-        self.0.hash_one(bytes)
+        // `hash_one` would mix the length in a second time.
+        let mut hasher = self.0.build_hasher();
+        hasher.write(bytes);
+        hasher.finish()
     }
 
     #[inline]

@@ -58,12 +58,18 @@ impl Keyspace {
     }
 
     /// The index of the key, expired or not. It holds until the next removal.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, key: Key<'_>) -> Option<usize> {
-        self.entries.find(key.hash, |entry| *entry.key == *key.bytes)
+        self.find_hashed(key.hash, key.bytes)
     }
 
-    #[inline]
+    /// Takes its arguments in registers, which a whole [`Key`] does not fit.
+    #[inline(never)]
+    fn find_hashed(&self, hash: u64, name: &[u8]) -> Option<usize> {
+        self.entries.find(hash, |entry| entry.key.is(name))
+    }
+
+    #[inline(always)]
     pub(crate) fn entry_mut(&mut self, index: usize) -> &mut Entry {
         &mut self.entries[index]
     }
@@ -93,6 +99,7 @@ impl Keyspace {
         }
     }
 
+    #[inline]
     pub(crate) fn expiring_len(&self) -> usize {
         self.expiring.len()
     }

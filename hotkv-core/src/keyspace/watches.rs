@@ -36,6 +36,11 @@ impl Watches {
     }
 
     #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
     pub(crate) fn touch(&mut self, key: Key<'_>) {
         if !self.0.is_empty()
             && let Some(watched) = self.0.find_mut(key.hash, |it| it.key.key() == key)

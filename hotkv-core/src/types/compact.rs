@@ -59,15 +59,37 @@ impl Compact {
         }
     }
 
+    /// Whether it holds `text`. Names are mostly short, and then need no call to `memcmp`.
+    #[inline(always)]
+    pub(crate) fn is(&self, text: &[u8]) -> bool {
+        fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+            a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+        }
+        self.len() == text.len()
+            && match text.len() {
+                4..8 => same_ends::<4>(self, text),
+                8..=16 => same_ends::<8>(self, text),
+                _ => **self == *text,
+            }
+    }
+
     /// The same text as `Bytes`. A long one is shared and not copied.
+    #[inline]
     pub(crate) fn to_bytes(&self) -> Bytes {
         const WORTH_SHARING: usize = 512;
-        if self.len() < WORTH_SHARING {
-            Bytes::copy_from_slice(self)
-        } else {
-            Bytes::from_owner(self.clone())
-        }
+        if self.len() < WORTH_SHARING { copy_out(self) } else { self.share() }
     }
+
+    #[cold]
+    fn share(&self) -> Bytes {
+        Bytes::from_owner(self.clone())
+    }
+}
+
+/// `Bytes::copy_from_slice` in half the instructions, as it skips a `Vec`.
+#[inline(always)]
+pub(crate) fn copy_out(text: &[u8]) -> Bytes {
+    Box::<[u8]>::from(text).into()
 }
 
 impl Default for Compact {
@@ -77,9 +99,12 @@ impl Default for Compact {
 }
 
 impl From<&[u8]> for Compact {
-    #[inline]
+    #[inline(always)]
     fn from(text: &[u8]) -> Self {
-        Self(Inline::new(text).map_or_else(|| Repr::Shared(Arc::from(text)), Repr::Inline))
+        Self(match Inline::new(text) {
+            Some(inline) => Repr::Inline(inline),
+            None => Repr::Shared(Arc::from(text)),
+        })
     }
 }
 

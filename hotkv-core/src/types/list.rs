@@ -16,7 +16,7 @@ use triomphe::Arc;
 
 use self::chunk::{Chunk, MAX_ELEMENT};
 use self::deque::Deque;
-use super::compact::Inline;
+use super::compact::{Inline, copy_out};
 use crate::End;
 
 /// A list. Clones share their memory until one of them writes.
@@ -134,7 +134,10 @@ impl List {
 
     #[inline]
     pub(crate) fn pop(&mut self, end: End) -> Option<Bytes> {
-        self.pop_in_place(end).map(Bytes::copy_from_slice).or_else(|| self.pop_and_settle(end))
+        match self.pop_in_place(end) {
+            Some(element) => Some(copy_out(element)),
+            None => self.pop_and_settle(end),
+        }
     }
 
     /// Removes `count` elements at `end`, or all if there are fewer.
@@ -157,7 +160,7 @@ impl List {
 
     fn pop_and_settle(&mut self, end: End) -> Option<Bytes> {
         let Repr::Long(deque) = &mut self.0 else {
-            let element = Bytes::copy_from_slice(self.peek(end)?);
+            let element = copy_out(self.peek(end)?);
             self.discard_and_settle(end, 1);
             return Some(element);
         };

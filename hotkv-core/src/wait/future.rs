@@ -99,7 +99,10 @@ impl<T: Outcome> Wait<T> {
     /// Those of the operation, [`Error::Unblocked`], or [`Error::Closed`].
     #[inline]
     pub fn wait(mut self) -> Result<T> {
-        self.start(true).unwrap_or_else(|| self.block())
+        match self.start(true) {
+            Some(result) => result,
+            None => self.block(),
+        }
     }
 
     /// Joins the line if it has not, and returns the result if there is one. It never blocks.
@@ -119,14 +122,14 @@ impl<T: Outcome> Wait<T> {
     }
 
     /// Returns the result if it can be had without a waiter. Otherwise the stage is `Joined`.
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, may_block: bool) -> Option<Result<T>> {
         let Stage::New(request, timeout) = &mut self.stage else { return self.resume() };
         let engine = &*self.anchor.engine;
         let mut locked = Locked::new(engine);
         let begun = match (request.keys(), request.destination()) {
             ([key], None) => locked.begin(Scope::Keys(&[key.hash])),
-            _ => locked.begin(Scope::Keys(&request.hashes().collect::<SmallVec<[_; 4]>>())),
+            _ => begin_on_all_keys(&mut locked, request),
         };
         if let Err(error) = begun {
             (self.stage, self.waiter) = (Stage::Over, None);
@@ -137,35 +140,46 @@ impl<T: Outcome> Wait<T> {
         if can_hand_over && self.waiter.is_none() {
             let outcome = request.attempt(&mut locked);
             if !matches!(outcome, Ok(None)) || *timeout == Timeout::Now {
-                let stamp = locked.finish();
-                let stamp = stamp.behind(&outcome);
-                self.anchor.note(stamp);
-                let durable = if self.synced {
-                    engine.journal.reach(stamp.saw.max(self.saw))
-                } else {
-                    Ok(())
+                let stamp = locked.finish().behind(&outcome);
+                locked.forget();
+                let result = match self.anchor.settle(stamp, self.synced, self.saw) {
+                    Ok(()) => outcome.map(|found| T::conclude(found, Some(request), engine)),
+                    Err(error) => Err(error),
                 };
-                let result = durable.and(outcome).map(|it| T::conclude(it, Some(request), engine));
                 self.stage = Stage::Over;
                 return Some(result);
             }
         }
-        if let Stage::New(request, timeout) = std::mem::replace(&mut self.stage, Stage::Over) {
-            let waiter = self.waiter.get_or_insert_with(Waiter::new);
-            waiter.begin(&mut locked, request, timeout != Timeout::Now);
-            let stamp = locked.finish();
-            self.anchor.note(stamp);
-            self.saw = self.saw.max(stamp.saw);
-            let deadline = timeout.deadline(&engine.clock);
-            self.stage = Stage::Joined { deadline, alarm: None, enlistment: Enlistment::default() };
-            if T::Request::AWAITS_JOURNAL {
-                Follower::start(waiter, &self.anchor);
-            }
-        }
+        let saw = Self::join(&mut self.stage, &mut self.waiter, &self.anchor, &mut locked);
+        self.saw = self.saw.max(saw);
         None
     }
 
+    /// Moves a new request into a waiter, finishes the operation, and returns what that saw.
+    #[inline(never)]
+    fn join(
+        stage: &mut Stage<T::Request>,
+        waiter: &mut Option<Arc<Waiter<T::Request>>>,
+        anchor: &Arc<Anchor>,
+        locked: &mut Locked<'_>,
+    ) -> Position {
+        let Stage::New(request, timeout) = std::mem::replace(stage, Stage::Over) else {
+            unreachable!("only a new wait joins")
+        };
+        let waiter = waiter.get_or_insert_with(Waiter::new);
+        waiter.begin(locked, request, timeout != Timeout::Now);
+        let stamp = locked.finish();
+        anchor.note(stamp);
+        let deadline = timeout.deadline(&anchor.engine.clock);
+        *stage = Stage::Joined { deadline, alarm: None, enlistment: Enlistment::default() };
+        if T::Request::AWAITS_JOURNAL {
+            Follower::start(waiter, anchor);
+        }
+        stamp.saw
+    }
+
     /// What [`Self::start`] gives for a wait that is not new.
+    #[inline(never)]
     fn resume(&mut self) -> Option<Result<T>> {
         match &self.stage {
             Stage::New(..) | Stage::Joined { .. } => {
@@ -177,6 +191,7 @@ impl<T: Outcome> Wait<T> {
         }
     }
 
+    #[inline(never)]
     fn block(&mut self) -> Result<T> {
         let (Some(waiter), Stage::Joined { deadline, .. }) = (&self.waiter, &self.stage) else {
             return Err(Error::WaitEnded);
@@ -202,10 +217,7 @@ impl<T: Outcome> Wait<T> {
                 }
             }
         };
-        self.anchor.note(stamp);
-        if self.synced {
-            engine.journal.reach(stamp.saw.max(self.saw))?;
-        }
+        self.anchor.settle(stamp, self.synced, self.saw)?;
         self.collect()
     }
 
@@ -259,6 +271,7 @@ impl<T: Outcome> Wait<T> {
         Err(error)
     }
 
+    #[inline(never)]
     fn cancel(&mut self) {
         if let Some(waiter) = self.end() {
             waiter.cancel();
@@ -274,6 +287,11 @@ impl<T: Outcome> Wait<T> {
         }
         self.waiter.take()
     }
+}
+
+#[inline(never)]
+fn begin_on_all_keys(locked: &mut Locked<'_>, request: &impl Request) -> Result<()> {
+    locked.begin(Scope::Keys(&request.hashes().collect::<SmallVec<[_; 4]>>()))
 }
 
 impl<T: Outcome> Future for Wait<T> {

@@ -76,19 +76,26 @@ pub(super) struct Turn {
 
 impl Registry {
     /// Whether serving the waiters of a key with this hash, in any database, may touch another key.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn leads_elsewhere(&self, hash: u64) -> bool {
+        self.leading > 0 && self.has_leading_key(hash)
+    }
+
+    #[inline(never)]
+    fn has_leading_key(&self, hash: u64) -> bool {
         let leads =
             |&slot: &usize| self.keys[slot].name.hash == hash && self.keys[slot].leading > 0;
-        self.leading > 0 && self.index.find(hash, leads).is_some()
+        self.index.find(hash, leads).is_some()
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.keys.is_empty()
     }
 
     /// Returns the key's slot if it has waiters and was not yet marked.
     #[inline]
     pub(crate) fn mark_ready(&mut self, key: Key<'_>) -> Option<usize> {
-        if self.keys.is_empty() {
-            return None;
-        }
         self.slot_of(key).filter(|&slot| self.keys[slot].mark_ready())
     }
 

@@ -78,15 +78,22 @@ pub(crate) enum Lane {
     Individual,
 }
 
+#[inline]
+pub(super) fn check_keys(count: usize) -> Result<()> {
+    if count == 0 {
+        Err(Error::InvalidArgument("numkeys should be greater than 0"))
+    } else {
+        Ok(())
+    }
+}
+
 /// The first of `keys` in which `take` finds something: its index, and what was found.
 #[inline]
 pub(crate) fn first_with_data<'k, T>(
     keys: impl ExactSizeIterator<Item = Key<'k>>,
     mut take: impl FnMut(Key<'k>) -> Result<Option<T>>,
 ) -> Result<Option<(usize, T)>> {
-    if keys.len() == 0 {
-        return Err(Error::InvalidArgument("numkeys should be greater than 0"));
-    }
+    check_keys(keys.len())?;
     for (index, key) in keys.enumerate() {
         if let Some(found) = take(key)? {
             return Ok(Some((index, found)));

@@ -1,6 +1,6 @@
 use bytes::Bytes;
 
-use super::request::{Keys, first_with_data};
+use super::request::{Keys, check_keys};
 use crate::Result;
 use crate::engine::{Changes, Locked};
 use crate::keyspace::{Kind, OwnedKey};
@@ -26,23 +26,23 @@ impl Sources {
     }
 
     /// Takes from the first key in which `take` finds something, and returns its name too.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take<K: Kind, T>(
         &mut self,
         locked: &mut Locked<'_>,
         mut take: impl FnMut(&mut K, &mut Changes<'_, '_>) -> Option<T>,
     ) -> Result<Option<(Bytes, T)>> {
-        let taken = first_with_data(self.keys.iter().map(OwnedKey::key), |key| {
-            let taken = locked.edit(key, |value, changes| {
+        for (origin, key) in self.keys.iter().enumerate() {
+            let taken = locked.edit(key.key(), |value, changes| {
                 self.expiry = changes.expiry();
                 Ok(take(value, changes))
-            });
-            taken.map(Option::flatten)
-        })?;
-        Ok(taken.map(|(origin, taken)| {
-            self.origin = origin;
-            (self.keys[origin].name(), taken)
-        }))
+            })?;
+            if let Some(Some(taken)) = taken {
+                self.origin = origin;
+                return Ok(Some((key.name(), taken)));
+            }
+        }
+        check_keys(self.keys.len()).map(|()| None)
     }
 
     /// Lets `restore` add to the key that was taken from. If that is gone, it is made again with
