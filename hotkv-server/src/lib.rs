@@ -38,7 +38,8 @@ mod stats;
 
 pub use config::Config;
 pub use error::Error;
-#[cfg(all(fuzzing, feature = "scripting"))]
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
 pub use scripting::fuzzing;
 pub use server::Server;
 

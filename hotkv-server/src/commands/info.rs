@@ -105,6 +105,11 @@ fn memory(cx: &Context, report: &mut Report) {
     report.bytes("used_memory_rss", resident);
     report.bytes("used_memory_peak", peak);
     report.field("maxmemory_policy", "noeviction");
+    #[cfg(feature = "scripting")]
+    {
+        report.bytes("used_memory_lua", cx.server.scripting.heap_bytes());
+        report.field("number_of_cached_scripts", cx.server.scripting.cached_scripts());
+    }
 }
 
 fn stats(cx: &Context, report: &mut Report) {

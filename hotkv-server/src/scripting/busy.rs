@@ -2,11 +2,13 @@
 //!
 //! Nothing here touches the interpreter's lock or the engine's, which that script holds.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
-use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::task::block_in_place;
 
 use super::functions::Counts;
 use crate::dispatch::{Failure, Outcome};
@@ -44,7 +46,9 @@ pub(super) struct SlowRun {
     pub is_killed: bool,
 }
 
+/// It has cache lines of its own, since its neighbours are written on every run.
 #[derive(Default)]
+#[repr(align(128))]
 pub(crate) struct Busy {
     /// Whether `run` holds one. Every command reads this.
     is_set: AtomicBool,
@@ -59,6 +63,17 @@ impl Busy {
             return Ok(());
         }
         self.run().as_ref().map_or(Ok(()), |run| Err(run.kind.busy_error()))
+    }
+
+    /// Runs a client's task. While a script is slow, the task steps off its worker first: ending a
+    /// wait or a watch can need a lock that the script holds, and SCRIPT KILL must still be heard.
+    pub(crate) async fn keeping_workers_free<T>(&self, task: impl Future<Output = T>) -> T {
+        let mut task = pin!(task);
+        poll_fn(|context| match self.is_set.load(Ordering::Relaxed) {
+            true => block_in_place(|| task.as_mut().poll(context)),
+            false => task.as_mut().poll(context),
+        })
+        .await
     }
 
     pub(super) fn run(&self) -> MutexGuard<'_, Option<SlowRun>> {
@@ -93,9 +108,5 @@ impl Busy {
 /// `block_in_place` offers them to a new thread, and takes them back on return if that thread has not
 /// yet started. So this pauses, and the caller tries again later; once they are gone it only pauses.
 pub(super) fn hand_over_worker() {
-    if Handle::try_current()
-        .is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread)
-    {
-        tokio::task::block_in_place(|| std::thread::sleep(Duration::from_micros(200)));
-    }
+    block_in_place(|| std::thread::sleep(Duration::from_micros(200)));
 }

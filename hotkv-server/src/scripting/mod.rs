@@ -15,7 +15,7 @@ mod busy;
 mod commands;
 mod from_resp;
 mod functions;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod header;
 mod libs;
@@ -26,6 +26,8 @@ mod session;
 mod tests;
 mod to_resp;
 mod vm;
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use hotkv_core::AnyStore;
 use parking_lot::Mutex;
@@ -45,6 +47,20 @@ pub(crate) struct Scripting {
     /// a script in MULTI arrives with the transaction already open.
     interpreter: Mutex<Option<Interpreter>>,
     pub(crate) busy: Busy,
+    /// Copies for INFO, which must not wait for the interpreter: a script may be calling it.
+    heap_bytes: AtomicUsize,
+    cached_scripts: AtomicUsize,
+}
+
+impl Scripting {
+    /// The size of Lua's heap after the last run, garbage included.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.heap_bytes.load(Relaxed)
+    }
+
+    pub(crate) fn cached_scripts(&self) -> usize {
+        self.cached_scripts.load(Relaxed)
+    }
 }
 
 struct Interpreter {
@@ -72,7 +88,10 @@ fn isolated(
             none => none.insert(Interpreter::new()?),
         };
         interpreter.vm.set_memory_limit(session.config.lua_memory_limit);
-        work(&mut Context { store, out, session, server, command }, interpreter)
+        let outcome = work(&mut Context { store, out, session, server, command }, interpreter);
+        server.scripting.heap_bytes.store(interpreter.vm.memory_used(), Relaxed);
+        server.scripting.cached_scripts.store(interpreter.scripts.len(), Relaxed);
+        outcome
     };
     if store.is_transaction() {
         enter(store.as_any())

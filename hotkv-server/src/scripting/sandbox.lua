@@ -6,10 +6,9 @@
 local native = ...
 
 local error, next, tostring, type = error, next, tostring, type
-local pairs, pcall, rawget, rawset, setmetatable, xpcall = pairs, pcall, rawget, rawset, setmetatable, xpcall
+local pairs, pcall, rawget, rawset, setmetatable = pairs, pcall, rawget, rawset, setmetatable
 local collectgarbage, concat, loadstring = collectgarbage, table.concat, loadstring
 local create, wrap, insert, tohex = coroutine.create, coroutine.wrap, table.insert, bit.tohex
-local is_doomed = native.is_doomed
 
 local READ_ONLY = "Attempt to modify a readonly table"
 local contents = {} -- the real table behind each proxy
@@ -79,12 +78,17 @@ function globals.pcall(...)
   return unwrap_error(pcall(...))
 end
 
--- The handler of an error that the hook raised would run with the hook off, beyond SCRIPT KILL.
+-- The handler runs after the stack has unwound. Lua's own xpcall would run it where the error was
+-- raised: inside a native function that is half done, or inside the hook, beyond SCRIPT KILL.
+local function handle(handler, ok, ...)
+  if ok then return true, ... end
+  local handled, result = pcall(handler, (...))
+  if handled then return false, result end
+  return false, "error in error handling"
+end
+
 function globals.xpcall(body, handler)
-  return xpcall(body, function(failure)
-    if is_doomed() then return failure end
-    return handler(failure)
-  end)
+  return handle(handler, pcall(body))
 end
 
 function globals.loadstring(source, name)

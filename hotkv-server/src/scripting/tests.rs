@@ -171,6 +171,9 @@ fn the_standard_library_behaves_as_in_redis() {
             "879 8",
         ),
         ("redis.sha1hex('')", "da39a3ee5e6b4b0d3255bfef95601890afd80709"),
+        ("xpcall(function() error('a', 0) end, string.upper)", "false A"),
+        ("xpcall(function() return 1, nil, 3 end, error)", "true 1 nil 3"),
+        ("xpcall(error, error)", "false error in error handling"),
         ("pcall(error, {err = 'X y'})", "false X y"),
         ("rawget(redis, 'LOG_WARNING'), rawget(_G, 'os'), loadstring('return 4')()", "3 nil 4"),
         ("(function() local n = 0 for _ in pairs(struct) do n = n + 1 end return n end)()", "3"),
@@ -196,6 +199,11 @@ fn nothing_outside_the_sandbox_can_be_named() {
             "(load(coroutine.wrap(function() coroutine.yield(string.dump(function() end)) end)))",
             "nil",
         ),
+    ]);
+    // LuaJIT's literals for C numbers are all that is left of its FFI, and they lead nowhere.
+    assert_values(&[
+        ("getmetatable(1LL), rawget(_G, 'ffi')", "ffi nil"),
+        ("(pcall(function() return (1LL)[0] end)), (pcall(1LL))", "false false"),
     ]);
     assert_errors(&[("\x1bLJ\x02", "Error compiling script")]);
 }
@@ -241,6 +249,7 @@ fn settings_end_with_the_run() {
 #[test]
 fn memory_is_limited_inside_and_outside_the_heap() {
     let many = "local s, t = ('x'):rep(2^22), {} for i = 1, 100 do t[i] = s end";
+    let call_again = "function(failure) redis.pcall('ping') return failure end";
     for script in [
         "local t = {} for i = 1, 1e9 do t[i] = ('x'):rep(2^20) .. i end".to_owned(),
         format!("{many} return t"),
@@ -248,6 +257,9 @@ fn memory_is_limited_inside_and_outside_the_heap() {
         format!("{many} cmsgpack.pack(t)"),
         format!("{many} struct.pack(('s'):rep(100), unpack(t))"),
         format!("{many} redis.call(unpack(t))"),
+        format!(
+            "{many} error(select(2, xpcall(function() redis.call(unpack(t)) end, {call_again})))"
+        ),
     ] {
         assert_errors(&[(&script, "not enough memory")]);
         assert_eq!(run("return collectgarbage('count') < 8192"), ":1\r\n", "{script}");
@@ -264,6 +276,7 @@ fn running_out_of_memory_anywhere_leaves_the_interpreter_sound() {
         return { redis.pcall('x'), #cjson.encode(value), (struct.unpack('s', 'text\0')) }"#;
     let entry = Entry::Script(vm.compile_script(script).unwrap());
     let succeeds_within = |spare: &usize| {
+        vm.collect_garbage();
         let used = vm.memory_used();
         vm.set_memory_limit(used + spare);
         let mut out = Reply::default();

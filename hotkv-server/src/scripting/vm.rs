@@ -51,11 +51,8 @@ impl Vm {
         self.state.set_memory_limit(limit);
     }
 
-    /// The size of the heap. A small one is cleared of garbage first, which takes microseconds.
-    pub fn memory_used(&mut self) -> usize {
-        if self.state.memory_used() < GARBAGE_ALLOWANCE {
-            self.collect_garbage();
-        }
+    /// The size of the heap, garbage included.
+    pub fn memory_used(&self) -> usize {
         self.state.memory_used()
     }
 

@@ -49,7 +49,10 @@ fn admit(accepted: Accepted, server: &Arc<Shared>, presence: watch::Receiver<()>
     server.stats.local().connections += 1;
     let server = Arc::clone(server);
     tokio::spawn(async move {
-        connection::serve(socket, client, server).await;
+        let serving = connection::serve(socket, client, Arc::clone(&server));
+        #[cfg(feature = "scripting")]
+        let serving = server.scripting.busy.keeping_workers_free(serving);
+        serving.await;
         drop(presence);
     });
 }

@@ -12,6 +12,8 @@ mod limits;
 #[cfg(unix)]
 mod program;
 mod scenarios;
+#[cfg(feature = "scripting")]
+mod scripting;
 mod security;
 #[path = "../support/mod.rs"]
 mod support;

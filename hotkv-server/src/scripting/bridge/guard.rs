@@ -39,11 +39,6 @@ impl Lua<'_> {
         })
     }
 
-    /// Whether the run is being ended, so that no more of the script's code should be called.
-    pub fn is_doomed(&self) -> bool {
-        self.shared().doom.get().is_some()
-    }
-
     /// The bytes that may still be allocated.
     pub fn memory_left(&self) -> usize {
         self.shared().limit.get().saturating_sub(self.shared().used.get())

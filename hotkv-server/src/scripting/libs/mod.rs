@@ -19,10 +19,6 @@ pub(super) fn push_natives(lua: &mut Lua<'_>) -> Slot {
     set_native(lua, natives, "random", random::random);
     set_native(lua, natives, "randomseed", random::randomseed);
     set_native(lua, natives, "register_function", register::register_function);
-    set_native(lua, natives, "is_doomed", |lua| {
-        lua.push_boolean(lua.is_doomed());
-        1
-    });
     natives
 }
 
