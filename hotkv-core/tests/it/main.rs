@@ -7,6 +7,8 @@ mod durability;
 mod hashes;
 mod lists;
 mod sets;
+mod stream_restarts;
+mod streams;
 mod support;
 mod timeouts;
 mod transactions;

@@ -16,3 +16,8 @@ mod harness;
 fn replies_and_data_match_redis_7_2() {
     harness::compare_with("REDIS_7_2", generators::REDIS_7_2);
 }
+
+#[test]
+fn later_additions_match_redis_8_8() {
+    harness::compare_with("REDIS_8_8", generators::REDIS_8_8);
+}

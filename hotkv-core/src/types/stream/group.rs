@@ -20,9 +20,9 @@ pub(crate) struct Progress {
 impl Progress {
     /// Moves on to the next entry.
     pub(crate) fn advance(&mut self, id: StreamId, entries: &Entries) {
-        self.last_delivered = id;
+        let previous = std::mem::replace(&mut self.last_delivered, id);
         match self.entries_read {
-            Some(read) if !entries.has_gaps_from(id) => {
+            Some(read) if previous >= entries.first_id() && !entries.has_gaps_from(previous) => {
                 self.entries_read = Some(read.saturating_add(1));
             }
             _ if entries.history.entries_added > 0 => self.entries_read = entries.ordinal(id),
@@ -32,11 +32,13 @@ impl Progress {
 
     /// How many entries were added after the last delivered, if that is known.
     pub(crate) fn lag(&self, entries: &Entries) -> Option<i64> {
-        let added = entries.history.entries_added;
-        let counted =
-            self.entries_read.filter(|_| added > 0 && !entries.has_gaps_from(self.last_delivered));
+        let latest_passed = self.last_delivered.max(entries.history.max_deleted_id);
+        if entries.len() == 0 || latest_passed < entries.first_id() {
+            return entries.len().try_into().ok();
+        }
+        let counted = self.entries_read.filter(|_| !entries.has_gaps_from(self.last_delivered));
         let read = counted.or_else(|| entries.ordinal(self.last_delivered))?;
-        Some(added.wrapping_sub(read).cast_signed())
+        Some(entries.history.entries_added.wrapping_sub(read).cast_signed())
     }
 }
 

@@ -82,7 +82,8 @@ impl Trimming {
         let natural = |args: &mut Args, message| {
             usize::try_from(args.integer()?).map_err(|_| Failure::new(message))
         };
-        if (is("maxlen") || is("minid")) && !args.is_empty() {
+        let has_argument = !Args::is_empty(args);
+        if (is("maxlen") || is("minid")) && has_argument {
             if self.trim.is_some() {
                 return Err(Failure::new(
                     "syntax error, MAXLEN and MINID options at the same time are not compatible",
@@ -95,7 +96,7 @@ impl Trimming {
                 true => Trim::max_len(natural(args, "The MAXLEN argument must be >= 0.")?),
                 false => Trim::min_id(parse_id(args.bytes()?)?),
             });
-        } else if is("limit") && !args.is_empty() {
+        } else if is("limit") && has_argument {
             self.limit = Some(natural(args, "The LIMIT argument must be >= 0.")?);
         } else if let Some(&(_, references)) = REFERENCES.iter().find(|(name, _)| is(name)) {
             return Ok(self.references.replace(references).is_none());

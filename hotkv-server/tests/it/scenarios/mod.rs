@@ -45,6 +45,11 @@ fn aof() {
     });
 }
 
+#[test]
+fn stream_additions() {
+    run_file("stream-additions.cases", Embedded::start);
+}
+
 struct Case<'a> {
     title: &'a str,
     /// Each with its line number.

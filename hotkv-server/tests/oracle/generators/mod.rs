@@ -9,6 +9,8 @@ mod keys;
 mod list;
 mod set;
 mod sort;
+mod stream;
+mod stream_additions;
 mod string;
 mod zset;
 
@@ -22,6 +24,10 @@ pub const REDIS_7_2: &[Generator] = &[
     list::GENERATOR,
     set::GENERATOR,
     sort::GENERATOR,
+    stream::GENERATOR,
     string::GENERATOR,
     zset::GENERATOR,
 ];
+
+/// What Redis 7.2 lacks.
+pub const REDIS_8_8: &[Generator] = &[stream_additions::GENERATOR];

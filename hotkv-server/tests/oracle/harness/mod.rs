@@ -47,7 +47,9 @@ pub fn compare_with(redis_variable: &str, generators: &[Generator]) {
         .iter()
         .filter(|it| only.as_ref().is_none_or(|only| only.split(',').any(|name| name == it.name)))
         .collect();
-    assert!(!chosen.is_empty(), "ORACLE_ONLY names no generator of this comparison");
+    if chosen.is_empty() {
+        return eprintln!("ORACLE_ONLY names no generator for {redis_variable}");
+    }
 
     let pair = Pair { redis: Server::redis(&redis_path), hotkv: Server::hotkv(), generators };
     let first_seed = number_from("ORACLE_SEED", 0);
