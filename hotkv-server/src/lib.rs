@@ -29,6 +29,7 @@ mod dispatch;
 mod error;
 #[cfg(test)]
 mod manual;
+mod memory;
 mod pubsub;
 mod resp;
 #[cfg(feature = "scripting")]

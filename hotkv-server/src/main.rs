@@ -1,7 +1,10 @@
 //! The `hotkv-server` program.
 
+use hotkv_server::cli::Counting;
+use mimalloc::MiMalloc;
+
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Counting<MiMalloc> = Counting(MiMalloc);
 
 fn main() -> std::process::ExitCode {
     hotkv_server::cli::main()

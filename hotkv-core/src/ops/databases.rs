@@ -2,7 +2,12 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::engine::SHARDS;
+use crate::keyspace::Database;
 use crate::{Access, Result, Store};
+
+/// How many keys [`Store::footprint`] visits under one lock.
+const FOOTPRINT_STEP: usize = 1024;
 
 /// Figures about the engine as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -54,6 +59,33 @@ impl<A: Access> Store<A> {
     pub fn swapdb(&self, first: usize, second: usize) -> Result<()> {
         let (first, second) = (self.engine().database(first)?, self.engine().database(second)?);
         self.run_any(|locked| locked.swap_databases(first, second))
+    }
+
+    /// About how many bytes the keys and values of all databases take.
+    ///
+    /// It visits every key, a few at a time, so it holds up nobody and is not a figure for one
+    /// moment.
+    pub fn footprint(&self) -> Result<usize> {
+        let mut bytes = 0;
+        for shard in 0..SHARDS {
+            let (mut database, mut cursor) = (0, 0);
+            while database < self.engine().databases() {
+                self.run_any(|locked| {
+                    let shard = locked.locks.shard(shard);
+                    let mut budget = FOOTPRINT_STEP;
+                    while budget > 0 && database < self.engine().databases() {
+                        let entries = shard.keyspace(database).entries();
+                        let range;
+                        (range, cursor) = entries.scan(cursor, budget);
+                        budget -= range.len();
+                        bytes += range.map(|index| entries[index].footprint()).sum::<usize>();
+                        database += Database::from(cursor == 0);
+                    }
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(bytes)
     }
 
     /// The engine's figures at this moment.

@@ -11,6 +11,7 @@ use std::process::ExitCode;
 
 use tracing::{info, warn};
 
+pub use crate::memory::Counting;
 use crate::{Config, Error, Server, VERSION};
 
 /// Files that the server needs apart from its clients' sockets.

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use super::prelude::*;
 use crate::dispatch::TABLE;
+use crate::memory::{self, Usage};
 use crate::pubsub::Topic;
 use crate::{REDIS_VERSION, VERSION};
 
@@ -100,10 +101,11 @@ fn clients(cx: &Context, report: &mut Report) {
 
 fn memory(cx: &Context, report: &mut Report) {
     let resident = memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem);
-    let peak = cx.server.peak_memory.fetch_max(resident, Ordering::Relaxed).max(resident);
-    report.bytes("used_memory", resident);
+    let Usage { used, peak } = memory::usage(cx);
+    report.bytes("used_memory", used);
     report.bytes("used_memory_rss", resident);
     report.bytes("used_memory_peak", peak);
+    report.bytes("maxmemory", cx.session.config.maxmemory);
     report.field("maxmemory_policy", "noeviction");
     #[cfg(feature = "scripting")]
     {

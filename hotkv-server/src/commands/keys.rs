@@ -6,8 +6,6 @@ use super::databases::parse_database;
 use super::prelude::*;
 use super::scan;
 
-const SUBCOMMAND_KEY: Keys = Keys::range(2, 2, 1);
-
 #[rustfmt::skip]
 pub(super) const FAMILY: Family = Family { name: "generic", commands: &[
     Command::new("copy", -3, &[Write, DenyOom], Keys::TWO, copy, "Copies a key."),
@@ -16,10 +14,10 @@ pub(super) const FAMILY: Family = Family { name: "generic", commands: &[
     Command::new("keys", 2, &[ReadOnly], Keys::NONE, keys, "Lists the keys that match a pattern."),
     Command::new("move", 3, &[Write], Keys::ONE, move_key, "Moves a key to another database."),
     Command::container("object", "Describes a key's value.", &[
-        Command::new("object|encoding", 3, &[ReadOnly], SUBCOMMAND_KEY, encoding, "Gives Redis's name for the general encoding of the key's type."),
-        Command::new("object|freq", 3, &[ReadOnly], SUBCOMMAND_KEY, freq, "Fails for a key that exists, as use is not tracked."),
-        Command::new("object|idletime", 3, &[ReadOnly], SUBCOMMAND_KEY, idletime, "Fails for a key that exists, as use is not tracked."),
-        Command::new("object|refcount", 3, &[ReadOnly], SUBCOMMAND_KEY, refcount, "Replies 1 for a key that exists."),
+        Command::new("object|encoding", 3, &[ReadOnly], Keys::SUBCOMMAND, encoding, "Gives Redis's name for the general encoding of the key's type."),
+        Command::new("object|freq", 3, &[ReadOnly], Keys::SUBCOMMAND, freq, "Fails for a key that exists, as use is not tracked."),
+        Command::new("object|idletime", 3, &[ReadOnly], Keys::SUBCOMMAND, idletime, "Fails for a key that exists, as use is not tracked."),
+        Command::new("object|refcount", 3, &[ReadOnly], Keys::SUBCOMMAND, refcount, "Replies 1 for a key that exists."),
     ]),
     Command::new("randomkey", 1, &[ReadOnly], Keys::NONE, randomkey, "Returns a key chosen at random."),
     Command::new("rename", 3, &[Write], Keys::TWO, rename, "Renames a key, replacing whatever had the name."),

@@ -9,15 +9,15 @@ use crate::dispatch::{parse_integer, parse_seconds};
 
 #[rustfmt::skip]
 pub(super) const FAMILY: Family = Family { name: "list", commands: &[
-    Command::new("blmove", 6, &[Write, DenyOom, Blocking], Keys::TWO, blmove, "Moves an element from one list to another, waiting for one if need be."),
+    Command::new("blmove", 6, &[Write, Blocking], Keys::TWO, blmove, "Moves an element from one list to another, waiting for one if need be."),
     Command::new("blmpop", -5, &[Write, Blocking], Keys::NONE.and_counted_at(2), blmpop, "Takes elements from the first list that has any, waiting if none has."),
     Command::new("blpop", -3, &[Write, Blocking], Keys::BEFORE_TIMEOUT, blpop, "Takes the head of the first list that has one, waiting if none has."),
     Command::new("brpop", -3, &[Write, Blocking], Keys::BEFORE_TIMEOUT, brpop, "Takes the tail of the first list that has one, waiting if none has."),
-    Command::new("brpoplpush", 4, &[Write, DenyOom, Blocking], Keys::TWO, brpoplpush, "BLMOVE from the tail to the head."),
+    Command::new("brpoplpush", 4, &[Write, Blocking], Keys::TWO, brpoplpush, "BLMOVE from the tail to the head."),
     Command::new("lindex", 3, &[ReadOnly], Keys::ONE, lindex, "Returns the element at an index."),
     Command::new("linsert", 5, &[Write, DenyOom], Keys::ONE, linsert, "Inserts an element before or after another."),
     Command::new("llen", 2, &[ReadOnly], Keys::ONE, llen, "Returns the length of a list."),
-    Command::new("lmove", 5, &[Write, DenyOom], Keys::TWO, lmove, "Moves an element from one list to another."),
+    Command::new("lmove", 5, &[Write], Keys::TWO, lmove, "Moves an element from one list to another."),
     Command::new("lmpop", -4, &[Write], Keys::NONE.and_counted_at(1), lmpop, "Takes elements from the first list that has any."),
     Command::new("lpop", -2, &[Write], Keys::ONE, lpop, "Takes elements from the head."),
     Command::new("lpos", -3, &[ReadOnly], Keys::ONE, lpos, "Returns the indexes of the elements that equal a value."),
@@ -28,7 +28,7 @@ pub(super) const FAMILY: Family = Family { name: "list", commands: &[
     Command::new("lset", 4, &[Write, DenyOom], Keys::ONE, lset, "Replaces the element at an index."),
     Command::new("ltrim", 4, &[Write], Keys::ONE, ltrim, "Keeps only the elements between two indexes."),
     Command::new("rpop", -2, &[Write], Keys::ONE, rpop, "Takes elements from the tail."),
-    Command::new("rpoplpush", 3, &[Write, DenyOom], Keys::TWO, rpoplpush, "LMOVE from the tail to the head."),
+    Command::new("rpoplpush", 3, &[Write], Keys::TWO, rpoplpush, "LMOVE from the tail to the head."),
     Command::new("rpush", -3, &[Write, DenyOom], Keys::ONE, rpush, "Adds elements at the tail."),
     Command::new("rpushx", -3, &[Write, DenyOom], Keys::ONE, rpushx, "Adds elements at the tail of a list that exists."),
 ]};

@@ -12,6 +12,7 @@ mod hash;
 mod info;
 mod keys;
 mod list;
+mod memory;
 mod persistence;
 mod pubsub;
 mod scan;
@@ -49,6 +50,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     server::FAMILY,
     persistence::FAMILY,
     databases::FAMILY,
+    memory::FAMILY,
     info::FAMILY,
     config::FAMILY,
     command::FAMILY,

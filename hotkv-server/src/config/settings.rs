@@ -146,6 +146,8 @@ settings! {
         OutputLimit { hard: 256 * MB, soft: 64 * MB, grace: Duration::from_secs(60) },
         OutputLimit { hard: 32 * MB, soft: 8 * MB, grace: Duration::from_secs(60) },
     ];
+    /// Refuse commands that add data while more than this is in use, or never if 0.
+    "maxmemory", Live, Memory(0) => maxmemory: usize = 0;
     /// What happens when memory is short. Jobs are never evicted, so it can only be noeviction.
     "maxmemory-policy", Live, Choice(&[("noeviction", ())]) => maxmemory_policy: () = ();
 

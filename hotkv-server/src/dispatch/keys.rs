@@ -28,6 +28,8 @@ impl Keys {
     pub(crate) const NONE: Self = Self::range(0, 0, 0);
     /// The first argument.
     pub(crate) const ONE: Self = Self::range(1, 1, 1);
+    /// The first argument of a subcommand.
+    pub(crate) const SUBCOMMAND: Self = Self::range(2, 2, 1);
     /// The first two arguments.
     pub(crate) const TWO: Self = Self::range(1, 2, 1);
     /// Every argument.

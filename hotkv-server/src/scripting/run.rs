@@ -8,6 +8,7 @@ use super::header::{Flag as Declared, Flags};
 use super::session::{Host, ScriptError};
 use super::vm::{Entry, Vm};
 use crate::dispatch::{self, Command, Context, Failure, Flag, Outcome, TABLE};
+use crate::memory;
 use crate::resp::{Args, ArgsBuf, Reply};
 
 const KILLED: &str = "Script killed by user with SCRIPT KILL...";
@@ -67,6 +68,10 @@ impl Program<'_> {
             return Err(Failure::new(
                 "Can not execute a script with write flag using *_ro command.",
             ));
+        }
+        let may_pass_limit = self.declares(Declared::AllowOom) || self.declares(Declared::NoWrites);
+        if self.flags.is_some() && !may_pass_limit {
+            memory::check_room(cx)?;
         }
         let mut out = std::mem::take(cx.out);
         let mut run = Run {
@@ -138,6 +143,10 @@ impl Run<'_, '_> {
             return Err(Failure::new("Write commands are not allowed from read-only scripts."));
         }
         if command.has(Flag::Write) && !self.has_written {
+            // Only the first write: a script that was stopped halfway could lose a job.
+            if command.has(Flag::DenyOom) && self.program.flags.is_none() {
+                memory::check_room(self.cx)?;
+            }
             self.begin_writing()?;
         }
         Ok(())

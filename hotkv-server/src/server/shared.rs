@@ -1,7 +1,6 @@
 //! The state that all of a server's tasks share.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::time::Instant;
 
 use hotkv_core::Db;
@@ -10,6 +9,7 @@ use tokio::sync::watch;
 use crate::Config;
 use crate::backups::Backups;
 use crate::clients::Clients;
+use crate::memory::Survey;
 use crate::pubsub::PubSub;
 use crate::stats::Stats;
 
@@ -24,8 +24,7 @@ pub(crate) struct Shared {
     pub(crate) stats: Stats,
     #[cfg(feature = "scripting")]
     pub(crate) scripting: crate::scripting::Scripting,
-    /// The most memory that INFO has seen in use.
-    pub(crate) peak_memory: AtomicUsize,
+    pub(crate) survey: Survey,
     /// Forty hex digits that differ on every start.
     pub(crate) run_id: String,
     pub(crate) started_at: Instant,
@@ -49,7 +48,7 @@ impl Shared {
             stats: Stats::default(),
             #[cfg(feature = "scripting")]
             scripting: Default::default(),
-            peak_memory: AtomicUsize::new(0),
+            survey: Survey::default(),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
             started_at: Instant::now(),
             stop: watch::Sender::new(false),

@@ -12,7 +12,7 @@ fn info_has_what_job_frameworks_read() {
     for name in ["loading", "uptime_in_days", "cluster_enabled", "blocked_clients"] {
         assert_eq!(client.info(name), "0", "{name}");
     }
-    assert!(client.info("used_memory_peak_human").ends_with(['K', 'M', 'G']));
+    assert!(client.info("used_memory_peak_human").ends_with(['B', 'K', 'M', 'G']));
 
     let mut titles = |request| {
         let report = client.run(request).text();

@@ -9,8 +9,10 @@ mod durability;
 mod embedding;
 mod introspection;
 mod limits;
+mod memory;
 #[cfg(unix)]
 mod program;
+mod pubsub;
 mod scenarios;
 #[cfg(feature = "scripting")]
 mod scripting;

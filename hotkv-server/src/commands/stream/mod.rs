@@ -9,8 +9,6 @@ mod read;
 
 use super::prelude::*;
 
-/// The key of a subcommand.
-const SECOND: Keys = Keys::range(2, 2, 1);
 const STREAMS: Keys = Keys::NONE.and_found_by(read::find_keys);
 
 #[rustfmt::skip]
@@ -24,16 +22,16 @@ pub(super) const FAMILY: Family = Family { name: "stream", commands: &[
     Command::new("xdel", -3, &[Write], Keys::ONE, entries::xdel, "Deletes entries."),
     Command::new("xdelex", -5, &[Write], Keys::ONE, entries::xdelex, "Deletes entries, minding the groups that still refer to them."),
     Command::container("xgroup", "Manages consumer groups.", &[
-        Command::new("xgroup|create", -5, &[Write, DenyOom], SECOND, groups::create, "Creates a consumer group."),
-        Command::new("xgroup|createconsumer", 5, &[Write, DenyOom], SECOND, groups::createconsumer, "Adds a consumer to a group."),
-        Command::new("xgroup|delconsumer", 5, &[Write], SECOND, groups::delconsumer, "Removes a consumer and its pending entries."),
-        Command::new("xgroup|destroy", 4, &[Write], SECOND, groups::destroy, "Removes a group."),
-        Command::new("xgroup|setid", -5, &[Write], SECOND, groups::setid, "Moves a group to another place in its stream."),
+        Command::new("xgroup|create", -5, &[Write, DenyOom], Keys::SUBCOMMAND, groups::create, "Creates a consumer group."),
+        Command::new("xgroup|createconsumer", 5, &[Write, DenyOom], Keys::SUBCOMMAND, groups::createconsumer, "Adds a consumer to a group."),
+        Command::new("xgroup|delconsumer", 5, &[Write], Keys::SUBCOMMAND, groups::delconsumer, "Removes a consumer and its pending entries."),
+        Command::new("xgroup|destroy", 4, &[Write], Keys::SUBCOMMAND, groups::destroy, "Removes a group."),
+        Command::new("xgroup|setid", -5, &[Write], Keys::SUBCOMMAND, groups::setid, "Moves a group to another place in its stream."),
     ]),
     Command::container("xinfo", "Describes streams.", &[
-        Command::new("xinfo|consumers", 4, &[ReadOnly], SECOND, info::consumers, "Describes the consumers of a group."),
-        Command::new("xinfo|groups", 3, &[ReadOnly], SECOND, info::groups, "Describes the groups of a stream."),
-        Command::new("xinfo|stream", -3, &[ReadOnly], SECOND, info::stream, "Describes a stream."),
+        Command::new("xinfo|consumers", 4, &[ReadOnly], Keys::SUBCOMMAND, info::consumers, "Describes the consumers of a group."),
+        Command::new("xinfo|groups", 3, &[ReadOnly], Keys::SUBCOMMAND, info::groups, "Describes the groups of a stream."),
+        Command::new("xinfo|stream", -3, &[ReadOnly], Keys::SUBCOMMAND, info::stream, "Describes a stream."),
     ]),
     Command::new("xlen", 2, &[ReadOnly], Keys::ONE, entries::xlen, "Returns the number of entries in a stream."),
     Command::new("xnack", -7, &[Write], Keys::ONE, pending::xnack, "Gives pending entries back to their group, to be claimed at once."),
