@@ -15,6 +15,7 @@ mod real {
     pub(crate) use parking_lot::Mutex;
     use parking_lot::MutexGuard;
     pub(crate) use std::sync::atomic::AtomicBool;
+    pub(crate) use std::thread::{Thread, current as current_thread, park as park_thread};
 
     /// How long a thread lets others barge ahead before it asks for its turn.
     const PATIENCE: Duration = Duration::from_micros(500);
@@ -108,9 +109,13 @@ mod real {
 
 #[cfg(hotkv_loom)]
 mod model {
-    pub(crate) use Mutex as FairMutex;
-    pub(crate) use loom::sync::MutexGuard as FairGuard;
+    use std::ops::{Deref, DerefMut};
+
     pub(crate) use loom::sync::atomic::AtomicBool;
+    use loom::sync::{Condvar, MutexGuard};
+    pub(crate) use loom::thread::{Thread, current as current_thread, park as park_thread};
+
+    const UNPOISONED: &str = "a model stops at its first panic";
 
     #[derive(Default)]
     pub(crate) struct Mutex<T>(loom::sync::Mutex<T>);
@@ -120,12 +125,59 @@ mod model {
             Self(loom::sync::Mutex::new(value))
         }
 
+        pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+            self.0.lock().expect(UNPOISONED)
+        }
+    }
+
+    /// loom's own `try_lock` can block, which would show deadlocks that cannot happen.
+    #[derive(Default)]
+    pub(crate) struct FairMutex<T> {
+        is_held: Mutex<bool>,
+        freed: Condvar,
+        value: parking_lot::Mutex<T>,
+    }
+
+    pub(crate) struct FairGuard<'a, T>(&'a FairMutex<T>, parking_lot::MutexGuard<'a, T>);
+
+    impl<T> FairMutex<T> {
+        pub(crate) fn new(value: T) -> Self {
+            Self { is_held: Mutex::new(false), freed: Condvar::new(), value: value.into() }
+        }
+
         pub(crate) fn lock(&self) -> FairGuard<'_, T> {
-            self.0.lock().expect("a model stops at its first panic")
+            let mut is_held = self.is_held.lock();
+            while std::mem::replace(&mut *is_held, true) {
+                is_held = self.freed.wait(is_held).expect(UNPOISONED);
+            }
+            FairGuard(self, self.value.lock())
         }
 
         pub(crate) fn try_lock(&self) -> Option<FairGuard<'_, T>> {
-            self.0.try_lock().ok()
+            let was_held = std::mem::replace(&mut *self.is_held.lock(), true);
+            (!was_held).then(|| FairGuard(self, self.value.lock()))
+        }
+    }
+
+    impl<T> Deref for FairGuard<'_, T> {
+        type Target = T;
+
+        fn deref(&self) -> &T {
+            &self.1
+        }
+    }
+
+    impl<T> DerefMut for FairGuard<'_, T> {
+        fn deref_mut(&mut self) -> &mut T {
+            &mut self.1
+        }
+    }
+
+    impl<T> Drop for FairGuard<'_, T> {
+        fn drop(&mut self) {
+            let mut is_held = self.0.is_held.lock();
+            self.0.freed.notify_all();
+            *is_held = false;
         }
     }
 }

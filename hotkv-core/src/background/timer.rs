@@ -105,7 +105,7 @@ impl<E> Shared<E> {
                 && first.key().at <= now
             {
                 let event = first.remove();
-                // Firing calls users' wakers. One that panics must not end everyone's timeouts.
+                // One event that panics must not end everyone's timeouts.
                 let fire = AssertUnwindSafe(|| (self.fire)(event));
                 MutexGuard::unlocked(&mut schedule, || _ = catch_unwind(fire));
                 continue;

@@ -74,6 +74,12 @@ impl<'e> Locked<'e> {
         self.agenda.get_or_insert_default()
     }
 
+    /// Whether a waiter that is being served must pass over this key, for one who came before it.
+    #[inline]
+    pub(crate) fn is_promised(&self, key: Key<'_>) -> bool {
+        self.agenda.as_ref().is_some_and(|agenda| agenda.has_promised(key))
+    }
+
     #[inline]
     pub(crate) fn shard(&mut self, key: Key<'_>) -> &mut Shard {
         self.locks.shard(shard_of(key.hash))

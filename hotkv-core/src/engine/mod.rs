@@ -100,7 +100,11 @@ impl Engine {
     /// Ends every wait, flushes the log and stops the threads. Closing again does nothing.
     pub(crate) fn close(&self) -> Result<()> {
         let mut locked = match self.lock_any() {
-            Err(Error::Closed) => return Ok(()),
+            Err(Error::Closed) => {
+                // The first closer may still be at work, and our caller may be about to exit.
+                _ = self.journal.reach(self.journal.position());
+                return Ok(());
+            }
             other => other?,
         };
         locked.end_waits(&Error::Closed, |_| true);

@@ -49,7 +49,8 @@ impl Builder {
     /// Times out the waits that tokio polls with tokio's timer, in place of the engine's thread.
     ///
     /// They then follow `tokio::time::pause`, and end up to a millisecond later. Every runtime
-    /// that polls them must have its timer enabled, or tokio panics.
+    /// that polls them must have its timer enabled, or tokio panics. A manual
+    /// [`clock`](Self::clock) takes precedence.
     #[cfg(feature = "tokio")]
     pub fn tokio_timer(mut self) -> Self {
         self.tokio_timer = true;

@@ -59,15 +59,15 @@ pub(crate) struct KeyHasher(ahash::RandomState);
 
 impl KeyHasher {
     pub(crate) fn new() -> Self {
-        // A loom model must take the same steps in every run.
-        if cfg!(hotkv_loom) {
-            return Self(ahash::RandomState::with_seeds(1, 2, 3, 4));
-        }
         Self(ahash::RandomState::new())
     }
 
     #[inline]
     pub(crate) fn hash(&self, bytes: &[u8]) -> u64 {
+        if cfg!(hotkv_loom) {
+            // A model chooses the shards of its keys: neighbouring letters get different ones.
+            return bytes.first().map_or(0, |&first| u64::from(first) << 51);
+        }
         // `hash_one` would mix the length in a second time.
         let mut hasher = self.0.build_hasher();
         hasher.write(bytes);

@@ -28,7 +28,8 @@ impl Deadlines {
         Self {
             timer: Timer::new("hotkv-timeouts", options.clock.clone(), time_out),
             #[cfg(feature = "tokio")]
-            prefer_tokio: options.tokio_timer,
+            prefer_tokio: options.tokio_timer
+                && matches!(options.clock, crate::clock::Clock::System),
         }
     }
 

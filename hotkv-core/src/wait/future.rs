@@ -208,7 +208,7 @@ impl<T: Outcome> Wait<T> {
                 break stamp;
             }
             match deadline.map(|deadline| deadline.checked_duration_since(Instant::now())) {
-                None => std::thread::park(),
+                None => crate::sync::park_thread(),
                 Some(Some(remaining)) => std::thread::park_timeout(remaining),
                 Some(None) => {
                     // If a writer got there first, its release is on the way.

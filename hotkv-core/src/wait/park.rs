@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 use std::task::{Wake, Waker};
-use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
+
+use crate::sync::{Thread, current_thread};
 
 /// About what it costs to put a thread to sleep and wake it again. Spinning for less would let two
 /// threads that answer each other fall into taking turns to sleep.
@@ -15,6 +16,10 @@ const SPINS_PER_YIELD: usize = 64;
 /// Returns whether `done` came true within a moment.
 #[inline]
 pub(super) fn spin_until(done: impl Fn() -> bool) -> bool {
+    if cfg!(hotkv_loom) {
+        // A model must take the same steps however fast it runs.
+        return done();
+    }
     let mut give_up = None;
     loop {
         for _ in 0..SPINS_PER_YIELD {
@@ -27,7 +32,7 @@ pub(super) fn spin_until(done: impl Fn() -> bool) -> bool {
         if now >= *give_up.get_or_insert(now + SPIN) {
             return false;
         }
-        thread::yield_now();
+        std::thread::yield_now();
     }
 }
 
@@ -41,5 +46,5 @@ impl Wake for Unpark {
 
 /// A waker that unparks the calling thread.
 pub(super) fn thread_waker() -> Waker {
-    Arc::new(Unpark(thread::current())).into()
+    Arc::new(Unpark(current_thread())).into()
 }

@@ -253,6 +253,15 @@ impl Registry {
         })
     }
 
+    /// The key of `place`, if it is yet to be served and a rival is ahead in its line.
+    pub(super) fn promised_key(&self, place: Place) -> Option<&OwnedKey> {
+        let node = &self.nodes[place.node];
+        let line = &self.lines[node.line];
+        let key = &self.keys[line.slot];
+        (key.ready && node.ahead.is_some() && line.interest.lane != Lane::Individual)
+            .then_some(&key.name)
+    }
+
     /// The waiters on the keys that `chosen` accepts, once for each such key.
     pub(super) fn waiters_on(&self, chosen: &impl Fn(Key<'_>) -> bool) -> Vec<Arc<dyn Pending>> {
         let nodes = self.nodes.iter().map(|(_, node)| node);

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::registry::Place;
 use super::waiter::{Offer, Pending};
 use crate::Error;
 use crate::engine::{Locked, shard_of};
 use crate::journal::Stamp;
-use crate::keyspace::Key;
+use crate::keyspace::{Key, OwnedKey};
 
 /// What an operation owes to waiters.
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub(crate) struct Agenda {
     ready: SmallVec<[(usize, usize); 2]>,
     /// Waits that have ended, to be woken after the unlock.
     ended: SmallVec<[Arc<dyn Pending>; 2]>,
+    /// The keys that the waiter being served must leave to those ahead of it.
+    promised: Vec<OwnedKey>,
 }
 
 impl Agenda {
@@ -26,6 +29,10 @@ impl Agenda {
 
     pub(super) fn add_ended(&mut self, waiter: Arc<dyn Pending>) {
         self.ended.push(waiter);
+    }
+
+    pub(crate) fn has_promised(&self, key: Key<'_>) -> bool {
+        self.promised.iter().any(|promised| promised.key() == key)
     }
 
     pub(crate) fn release(self: Box<Self>, stamp: Stamp) {
@@ -66,6 +73,23 @@ impl Locked<'_> {
                 places.insert(places.partition_point(|other| *other > next), next);
             }
         }
+    }
+
+    /// Runs the attempt of the waiter at `places`. One step can fill several of its keys, and its
+    /// turn on one gives it no right to another on which someone has waited longer.
+    pub(super) fn in_turn<T>(
+        &mut self,
+        places: &[(usize, Place)],
+        attempt: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        for &(shard, place) in places {
+            if let Some(key) = self.locks.held(shard).waiters.promised_key(place).cloned() {
+                self.agenda().promised.push(key);
+            }
+        }
+        let outcome = attempt(self);
+        self.agenda().promised.clear();
+        outcome
     }
 
     /// Has the lines of `key` attempted again at the Unix millisecond `at`.

@@ -33,6 +33,9 @@ impl Sources {
         mut take: impl FnMut(&mut K, &mut Changes<'_, '_>) -> Option<T>,
     ) -> Result<Option<(Bytes, T)>> {
         for (origin, key) in self.keys.iter().enumerate() {
+            if locked.is_promised(key.key()) {
+                continue;
+            }
             let taken = locked.edit(key.key(), |value, changes| {
                 self.expiry = changes.expiry();
                 Ok(take(value, changes))

@@ -3,6 +3,7 @@
 //! Whoever first moves the phase from `Waiting`, under the waiter's lock, decides how the wait
 //! ends. That lock comes after the shards' locks, and nobody waits for anything while holding it.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
@@ -168,7 +169,7 @@ impl<R: Request> Waiter<R> {
         }
         let waker = state.waker.take();
         drop(state);
-        drop(waker);
+        reentry::when_unlocked(|| drop(waker));
     }
 
     /// Leaves its lines, and puts back what it was served.
@@ -213,10 +214,11 @@ impl<R: Request> State<R> {
 impl<R: Request> Pending for Waiter<R> {
     fn offer(self: Arc<Self>, locked: &mut Locked<'_>, key: Key<'_>) -> Offer {
         let mut state = self.state.lock();
-        let State { phase: Phase::Waiting, request: Some(request), .. } = &mut *state else {
+        let State { phase: Phase::Waiting, request: Some(request), places, .. } = &mut *state
+        else {
             return Offer::Gone;
         };
-        let outcome = request.attempt(locked);
+        let outcome = locked.in_turn(places, |locked| request.attempt(locked));
         if matches!(outcome, Ok(None)) {
             if let Some(due) = request.due(locked, key) {
                 locked.retry_at(key, due);
@@ -234,7 +236,8 @@ impl<R: Request> Pending for Waiter<R> {
         let waker = state.waker.take();
         drop(state);
         if let Some(waker) = waker {
-            reentry::when_unlocked(|| waker.wake());
+            // A waker that panics must not strand the waiters that are released after it.
+            reentry::when_unlocked(|| _ = catch_unwind(AssertUnwindSafe(|| waker.wake())));
         }
     }
 

@@ -3,13 +3,20 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod cancelling;
+mod contention;
 mod durability;
+mod expiry;
 mod hashes;
+mod keys;
 mod lists;
+#[cfg(feature = "tokio")]
+mod on_tokio;
 mod sets;
 mod stream_restarts;
 mod streams;
+mod strings;
 mod support;
 mod timeouts;
 mod transactions;
 mod waiting;
+mod wakers;

@@ -1,9 +1,14 @@
 use std::time::{Duration, Instant};
 
-use hotkv_core::{Bytes, Db, Outcome, Popped, Wait};
+use hotkv_core::{Bytes, Db, ManualClock, Outcome, Popped, Wait};
 
 /// Long enough never to pass in a test that works.
 pub const PATIENCE: Duration = Duration::from_secs(20);
+
+pub fn on_manual_clock() -> (Db, ManualClock) {
+    let clock = ManualClock::new();
+    (Db::builder().clock(clock.clone()).in_memory(), clock)
+}
 
 /// Has a wait join its line, and checks that it found nothing.
 #[track_caller]

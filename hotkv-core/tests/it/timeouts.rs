@@ -1,8 +1,10 @@
 use std::time::{Duration, Instant, SystemTime};
 
-use hotkv_core::{Db, ManualClock, Timeout};
+use hotkv_core::{Db, Timeout};
 
-use crate::support::{PATIENCE, assert_waiting, ended, eventually, served, waiting};
+use crate::support::{
+    PATIENCE, assert_waiting, ended, eventually, on_manual_clock, served, waiting,
+};
 
 const MOMENT: Duration = Duration::from_millis(20);
 
@@ -24,8 +26,7 @@ fn a_short_timeout_is_not_held_up_by_a_long_one() {
 
 #[test]
 fn a_zero_or_huge_duration_waits_forever() {
-    let clock = ManualClock::new();
-    let db = Db::builder().clock(clock.clone()).in_memory();
+    let (db, clock) = on_manual_clock();
     let waits = [Duration::ZERO, Duration::MAX].map(|timeout| waiting(db.blpop(["q"], timeout)));
     clock.advance(Duration::from_secs(1 << 32));
     db.rpush("q", ["1", "2"]).unwrap();
@@ -43,8 +44,7 @@ fn a_deadline_that_has_passed_still_takes_what_is_there() {
 
 #[test]
 fn timeouts_follow_the_monotonic_clock_alone() {
-    let (clock, hour) = (ManualClock::new(), Duration::from_secs(3600));
-    let db = Db::builder().clock(clock.clone()).in_memory();
+    let ((db, clock), hour) = (on_manual_clock(), Duration::from_secs(3600));
     let mut wait = waiting(db.blpop(["q"], hour));
     clock.set_system_time(SystemTime::now() + hour * 24);
     clock.advance(hour - Duration::from_nanos(1));

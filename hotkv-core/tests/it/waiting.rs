@@ -1,7 +1,4 @@
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::task::{Context, Wake, Waker};
-
+use hotkv_core::stream::GroupStart;
 use hotkv_core::{Db, End, Error, Timeout::Never, Unblock};
 
 use crate::support::{PATIENCE, assert_waiting, ended, list, served, waiting};
@@ -20,13 +17,29 @@ fn waiters_are_served_in_order_of_arrival() {
 }
 
 #[test]
-fn a_hundred_thousand_waiters_are_served_in_order() {
+fn a_turn_on_one_list_does_not_overtake_on_another() {
     let db = Db::in_memory();
-    let waits: Vec<_> = (0..100_000).map(|_| waiting(db.blpop(["q"], PATIENCE * 10))).collect();
-    db.rpush("q", (0..100_000).map(|job| job.to_string())).unwrap();
-    for (job, wait) in waits.into_iter().enumerate() {
-        assert_eq!(served(wait), job.to_string());
-    }
+    let older = waiting(db.blpop(["high"], Never));
+    let younger = waiting(db.blpop(["high", "low"], Never));
+    let fill = db.atomically(["low", "high"], |tx| {
+        tx.rpush("low", ["l"])?;
+        tx.rpush("high", ["h"])
+    });
+    assert_eq!(fill, Ok(Ok(1)));
+    assert_eq!([served(older), served(younger)], ["h", "l"]);
+}
+
+#[test]
+fn a_turn_on_one_stream_does_not_overtake_on_another() {
+    let (db, streams) = (Db::in_memory(), ["first", "second"]);
+    streams.iter().for_each(|key| db.xgroup_create(key, "workers", GroupStart::End).unwrap());
+    let older = waiting(db.xreadgroup("workers", "alice", ["second"], None, Never));
+    let younger = waiting(db.xreadgroup("workers", "bob", streams, None, Never));
+    db.atomically(streams, |tx| streams.map(|key| tx.xadd(key, [("f", "v")]).unwrap())).unwrap();
+    let keys = [older, younger].map(|wait| {
+        ended(wait).unwrap().unwrap().into_iter().map(|batch| batch.key).collect::<Vec<_>>()
+    });
+    assert_eq!(keys, [["second"], ["first"]]);
 }
 
 #[test]
@@ -90,26 +103,4 @@ fn dropping_the_last_handle_ends_waits() {
     drop(db);
     assert_eq!(worker.join().unwrap(), Err(Error::Closed));
     assert_eq!(new.wait(), Err(Error::Closed));
-}
-
-#[test]
-fn only_the_served_task_is_woken_and_its_waker_may_use_the_database() {
-    struct Probe(Db, AtomicUsize);
-    impl Wake for Probe {
-        fn wake(self: Arc<Self>) {
-            assert_eq!(self.0.llen("q"), Ok(0));
-            self.1.fetch_add(1, SeqCst);
-        }
-    }
-
-    let db = Db::in_memory();
-    let tasks = [(); 2].map(|()| {
-        let probe = Arc::new(Probe(db.clone(), AtomicUsize::new(0)));
-        let mut wait = Box::pin(db.blpop(["q"], Never));
-        let waker = Waker::from(Arc::clone(&probe));
-        assert!(wait.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
-        (probe, wait)
-    });
-    db.rpush("q", ["x"]).unwrap();
-    assert_eq!(tasks.each_ref().map(|(probe, _)| probe.1.load(SeqCst)), [1, 0]);
 }

@@ -199,6 +199,9 @@ impl Request for ReadGroup {
             }
         }
         let found = self.streams.read_each(|key, &mut what| {
+            if locked.is_promised(key.key()) {
+                return Ok(None);
+            }
             let read =
                 locked.edit(key.key(), |stream, changes| Ok(reader.read(stream, changes, what)));
             let entries = read?.flatten().ok_or_else(|| no_group(key.key()))?;
