@@ -9,14 +9,11 @@ use super::{Command, Context, Failure, Family, Flag, Keys, Outcome};
 use crate::commands::FAMILIES;
 use crate::resp::Args;
 
-/// No command has a longer name, so a longer word is not even hashed.
-const MAX_NAME: usize = 32;
-
 pub(crate) static TABLE: LazyLock<Table> = LazyLock::new(|| Table::new(FAMILIES));
 
 pub(crate) struct Table {
     commands: &'static [Command],
-    by_name: HashTable<&'static Command>,
+    by_name: HashTable<(Name, &'static Command)>,
     id_count: u16,
 }
 
@@ -40,9 +37,9 @@ impl Table {
         }
         let commands: &[Command] = commands.leak();
         let mut by_name = HashTable::new();
-        let hash_of = |command: &&Command| hash(command.name.as_bytes());
         for command in commands {
-            by_name.insert_unique(hash_of(&command), command, hash_of);
+            let name = Name::of(command.name.as_bytes()).expect("a name has 2 to 16 letters");
+            by_name.insert_unique(name.hash(), (name, command), |(name, _)| name.hash());
         }
         Self { commands, by_name, id_count }
     }
@@ -81,20 +78,55 @@ impl Table {
 
     #[inline]
     fn top_level(&self, name: &[u8]) -> Option<&'static Command> {
-        if name.len() > MAX_NAME {
-            return None;
-        }
-        let is_it = |command: &&Command| command.name.as_bytes().eq_ignore_ascii_case(name);
-        self.by_name.find(hash(name), is_it).copied()
+        let name = Name::of(name)?;
+        self.by_name.find(name.hash(), |(known, _)| *known == name).map(|(_, command)| *command)
     }
 }
 
-/// Ignores letter case. Clients cannot add names, so it need not resist chosen collisions.
-#[inline]
-fn hash(name: &[u8]) -> u64 {
-    let packed =
-        name.iter().fold(0, |hash: u64, byte| hash.rotate_left(7) ^ u64::from(byte | 0x20));
-    packed.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26)
+/// A word of 2 to 16 bytes in lower case, as its two ends, which between them cover all of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Name {
+    ends: [u64; 2],
+    len: usize,
+}
+
+impl Name {
+    #[inline(always)]
+    fn of(word: &[u8]) -> Option<Self> {
+        let ends = match word.len() {
+            ..4 => Self::ends::<2>(word),
+            4..8 => Self::ends::<4>(word),
+            8..=16 => Self::ends::<8>(word),
+            _ => None,
+        };
+        Some(Self { ends: ends?, len: word.len() })
+    }
+
+    #[inline(always)]
+    fn ends<const N: usize>(word: &[u8]) -> Option<[u64; 2]> {
+        let lower = |end: &[u8; N]| {
+            let mut bytes = [0; 8];
+            bytes[..N].copy_from_slice(end);
+            to_lowercase(u64::from_le_bytes(bytes))
+        };
+        Some([lower(word.first_chunk()?), lower(word.last_chunk()?)])
+    }
+
+    /// Clients cannot add names, so it need not resist chosen collisions.
+    #[inline]
+    fn hash(self) -> u64 {
+        let [first, last] = self.ends;
+        (first ^ last.rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26)
+    }
+}
+
+/// `to_ascii_lowercase` on eight bytes at once, which the compiler does not work out.
+#[inline(always)]
+fn to_lowercase(word: u64) -> u64 {
+    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
+    let at_least = |byte: u8| (word & each(0x7f)) + each(0x80 - byte);
+    let capitals = at_least(b'A') & !at_least(b'Z' + 1) & !word & each(0x80);
+    word | capitals >> 2
 }
 
 fn subcommand(container: &Command, word: &[u8]) -> Outcome<&'static Command> {
@@ -132,4 +164,22 @@ fn help(cx: &mut Context, _: Args) -> Outcome {
         cx.out.status(&format!("    {}", command.summary));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_matches_in_any_case_and_with_no_other_change() {
+        for command in TABLE.commands() {
+            let name = command.name.as_bytes();
+            for (at, byte) in (0..name.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+                let mut word = name.to_vec();
+                word[at] = byte;
+                let is_found = TABLE.top_level(&word).is_some_and(|found| found.id == command.id);
+                assert_eq!(is_found, word.eq_ignore_ascii_case(name), "{}", word.escape_ascii());
+            }
+        }
+    }
 }
