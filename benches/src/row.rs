@@ -75,6 +75,7 @@ pub struct Peers {
 }
 
 pub const KEVY: Peers = Peers { title: "kevy", members: &[Contender::Kevy] };
+pub const SQLITE: Peers = Peers { title: "SQLite", members: &[Contender::Sqlite] };
 pub const REDIS: Peers =
     Peers { title: "Redis", members: &[Contender::Redis72, Contender::Redis88] };
 pub const REDIS_AND_VALKEY: Peers = Peers {

@@ -4,11 +4,11 @@ mod stores;
 mod workloads;
 
 use anyhow::{Result, bail};
-use hotkv_core::Db;
+use hotkv_core::{Db, SyncMode};
 
-use crate::contender::Contender::{self, Crossbeam, Hotkv, Kevy};
-use crate::options::Options;
-use crate::row::{KEVY, Metric, Row, Section, Target};
+use crate::contender::Contender::{self, Crossbeam, Hotkv, Kevy, Sqlite};
+use crate::options::{Options, scratch_folder};
+use crate::row::{KEVY, Metric, Row, SQLITE, Section, Target};
 
 const PER_JOB: &str = "ns a job";
 /// "Within 25%" of the blocking form's time.
@@ -127,8 +127,30 @@ pub const SECTION: Section = Section {
             },
             needs: &[],
         },
+        Row {
+            name: "everysec",
+            workload: "`queue` on disk: `everysec`, and SQLite with WAL and `synchronous=NORMAL`",
+            contenders: &[Hotkv, Sqlite],
+            metrics: &[Metric::cost(PER_JOB, &[Target::Times(5.0, SQLITE)])],
+            measure: queue_on_disk,
+            needs: &[],
+        },
     ],
 };
+
+fn queue_on_disk(contender: Contender, options: &Options) -> Result<Vec<f64>> {
+    let folder = scratch_folder()?;
+    let nanos = match contender {
+        Hotkv => {
+            let db = Db::builder().sync_mode(SyncMode::EverySecond).open(&folder)?;
+            workloads::queue(&db, options)
+        }
+        #[cfg(feature = "sqlite")]
+        Sqlite => workloads::queue(&stores::sqlite::open(folder.path())?, options),
+        _ => not_built(contender),
+    };
+    Ok(vec![nanos?])
+}
 
 fn not_built(contender: Contender) -> Result<f64> {
     bail!("this build lacks the cargo feature {:?}", contender.name())

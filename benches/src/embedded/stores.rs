@@ -136,3 +136,48 @@ pub mod kevy {
         }
     }
 }
+
+/// A table for each queue, with prepared statements, each of which is a transaction.
+#[cfg(feature = "sqlite")]
+pub mod sqlite {
+    use std::path::Path;
+
+    use rusqlite::Connection;
+
+    use super::*;
+
+    pub fn open(folder: &Path) -> Result<Connection> {
+        let connection = Connection::open(folder.join("queues.db"))?;
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL;
+             PRAGMA synchronous = NORMAL;
+             CREATE TABLE jobs (id INTEGER PRIMARY KEY, job BLOB);
+             CREATE TABLE results (id INTEGER PRIMARY KEY, job BLOB);",
+        )?;
+        Ok(connection)
+    }
+
+    impl Lists for Connection {
+        fn push(&self, queue: Queue) -> Result<()> {
+            let insert = match queue {
+                Queue::Jobs => "INSERT INTO jobs (job) VALUES (?)",
+                Queue::Results => "INSERT INTO results (job) VALUES (?)",
+            };
+            self.prepare_cached(insert)?.execute([JOB])?;
+            Ok(())
+        }
+
+        fn pop(&self, queue: Queue) -> Result<()> {
+            let take = match queue {
+                Queue::Jobs => {
+                    "DELETE FROM jobs WHERE id = (SELECT min(id) FROM jobs) RETURNING job"
+                }
+                Queue::Results => {
+                    "DELETE FROM results WHERE id = (SELECT min(id) FROM results) RETURNING job"
+                }
+            };
+            let job: Vec<u8> = self.prepare_cached(take)?.query_one([], |row| row.get(0))?;
+            check_job(Some(&job))
+        }
+    }
+}
