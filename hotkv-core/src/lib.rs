@@ -52,6 +52,9 @@ pub use end::End;
 pub use error::{Error, Result};
 pub use handle::{Access, AnyStore, Builder, Db, LogStatus, Store, Transaction, Unsynced, Watch};
 pub use keyspace::KeyType;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub use log::open_altered_folder;
 pub use log::{Damage, Report, StorageError, SyncMode};
 pub use ops::confirm::Synced;
 pub use ops::databases::{DatabaseStats, Stats};

@@ -3,6 +3,8 @@
 //! Appending only copies into a buffer. A thread that needs its record written or synced does
 //! that itself, for all who appended before it. A task leaves the work to a background thread.
 
+mod output;
+
 use std::mem;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -12,11 +14,12 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::atomic::AtomicCell;
 use parking_lot::Mutex;
 
+use self::output::Output;
 use super::Position;
 use super::bell::Bell;
 use super::error::{Result, StorageError};
-use super::file::{DataFile, FrameWriter};
-use super::format::{FrameBuffer, FrameKind, Mark};
+use super::file::FrameWriter;
+use super::format::{FrameBuffer, Mark};
 use super::mode::{Level, SyncMode};
 use super::stage::{Enlistment, Stage, Turn};
 
@@ -34,15 +37,17 @@ pub(crate) struct Log {
     pending: Mutex<Pending>,
     /// Changed only under the lock of `pending`.
     appended: AtomicU64,
+    /// The empty buffer that takes the place of the pending one.
+    spare: Mutex<FrameBuffer>,
     output: Mutex<Output>,
-    /// Kept apart from `output`, whose lock is held during writes.
+    /// A copy of what `output` knows, because its lock is held during writes.
     history: Mutex<Vec<u8>>,
     written: Arc<Stage>,
     synced: Arc<Stage>,
     /// The first failure. Nothing is written after it, because what is on the disk is unknown.
     failure: OnceLock<StorageError>,
     is_closing: AtomicBool,
-    /// The bytes in all the logs that follow the snapshot.
+    /// A copy too: the bytes in all the logs that follow the snapshot.
     size: AtomicU64,
     writer_bell: Bell,
     syncer_bell: Bell,
@@ -57,30 +62,23 @@ struct Pending {
     next_tick: Option<Instant>,
 }
 
-struct Output {
-    file: FrameWriter,
-    /// Earlier logs that still need a sync, oldest first.
-    retired: Vec<Arc<DataFile>>,
-    /// The empty buffer that takes the place of the pending one.
-    spare: FrameBuffer,
-    needs_seal: bool,
-}
-
 impl Log {
     /// Continues a log in which everything up to `mark` is synced.
     pub(super) fn new(file: FrameWriter, mark: Mark, size: u64, mode: SyncMode) -> Self {
-        let spare = FrameBuffer::default();
+        let earlier_size = size.saturating_sub(file.end());
+        let output = Output::new(file, mark.clone(), earlier_size);
         Self {
             mode: AtomicCell::new(mode),
             pending: Mutex::default(),
             appended: AtomicU64::new(mark.position),
-            output: Mutex::new(Output { file, retired: Vec::new(), spare, needs_seal: false }),
+            spare: Mutex::default(),
+            size: AtomicU64::new(output.size()),
+            output: Mutex::new(output),
             history: Mutex::new(mark.history),
             written: Arc::new(Stage::new(mark.position)),
             synced: Arc::new(Stage::new(mark.position)),
             failure: OnceLock::new(),
             is_closing: AtomicBool::new(false),
-            size: AtomicU64::new(size),
             writer_bell: Bell::default(),
             syncer_bell: Bell::default(),
             is_sync_wanted: AtomicBool::new(false),
@@ -202,9 +200,7 @@ impl Log {
     pub(crate) fn set_history(&self, history: Vec<u8>) -> Result<()> {
         self.with_turn(Level::Written, |log| {
             let position = log.write_pending()?;
-            let mut output = log.output.lock();
-            output.needs_seal = true;
-            output.file.write_mark(&Mark { position, history: history.clone() })?;
+            log.change_output(|output| output.write_history(history.clone()))?;
             *log.history.lock() = history;
             Ok(position)
         })?;
@@ -218,11 +214,10 @@ impl Log {
 
     /// Sends all further frames to `file`. Returns the size of the logs before it.
     pub(super) fn switch_to(&self, file: FrameWriter) -> u64 {
-        let mut output = self.output.lock();
-        let size = self.size.fetch_add(file.end(), Ordering::Relaxed);
-        let old = mem::replace(&mut output.file, file);
-        output.retired.push(Arc::clone(old.file()));
-        size
+        self.change_output(|output| {
+            output.switch_to(file);
+            output.earlier_size
+        })
     }
 
     /// Syncs all that is appended, and lets go of the retired logs.
@@ -232,22 +227,19 @@ impl Log {
     }
 
     pub(super) fn forget(&self, size: u64) {
-        self.size.fetch_sub(size, Ordering::Relaxed);
+        self.change_output(|output| output.earlier_size -= size);
     }
 
     /// Abandons the history so far, and continues in `file` from the snapshot taken at `mark`.
     pub(super) fn restart(&self, file: FrameWriter, mark: Mark) {
         let turns = [self.synced.turn(), self.written.turn()];
-        let (mut output, mut pending) = (self.output.lock(), self.pending.lock());
+        self.change_output(|output| *output = Output::new(file, mark.clone(), 0));
+        let mut pending = self.pending.lock();
         pending.records.clear();
-        self.size.store(file.end(), Ordering::Relaxed);
-        output.file = file;
-        output.retired.clear();
-        output.needs_seal = false;
         *self.history.lock() = mark.history;
         self.appended.store(mark.position, Ordering::Release);
         turns.iter().flatten().for_each(|turn| turn.set_reached(mark.position));
-        drop((output, pending));
+        drop(pending);
         drop(turns);
         self.wake_all(false);
     }
@@ -276,20 +268,12 @@ impl Log {
         self.is_closing.load(Ordering::Acquire)
     }
 
-    /// Syncs everything, and then says so in the file: from then on, any flaw in it is damage.
-    pub(super) fn seal(&self) -> Result<()> {
-        let seal = || {
-            if self.output.lock().needs_seal || self.appended() > self.synced.reached() {
-                self.sync_all()?;
-                let mut output = self.output.lock();
-                self.mark_start(&mut output.file, self.written.reached())?;
-                output.file.write_seal()?;
-                drop(output);
-                self.sync_all()?;
-            }
-            Ok(())
-        };
-        let outcome = self.check().and_then(|()| seal());
+    /// Syncs everything, and then the seal that says so: from then on, any flaw is damage.
+    pub(super) fn close(&self) -> Result<()> {
+        let outcome = self
+            .sync_all()
+            .and_then(|()| self.output.lock().file.drop_prepared_space())
+            .and_then(|()| self.sync_all());
         self.fail(&StorageError::Closed);
         outcome
     }
@@ -359,49 +343,39 @@ impl Log {
         self.synced.wake_all(has_ended);
     }
 
+    /// Needs the turn to write.
     fn write_pending(&self) -> Result<Position> {
-        let output = &mut *self.output.lock();
-        let position = {
-            let mut pending = self.pending.lock();
-            mem::swap(&mut pending.records, &mut output.spare);
-            self.appended.load(Ordering::Relaxed)
-        };
-        let (length, start) = (output.spare.body().len(), output.file.end());
-        if length == 0 {
-            return Ok(position);
-        }
-        self.mark_start(&mut output.file, position - length as u64)?;
-        output.needs_seal = true;
-        output.file.write(FrameKind::Records, &mut output.spare)?;
-        if self.mode() == SyncMode::Always && length < LARGE_FRAME {
-            output.file.prepare_space();
-        }
-        self.size.fetch_add(output.file.end() - start, Ordering::Relaxed);
-        if start / GROWTH_STEP != output.file.end() / GROWTH_STEP {
-            self.compactor_bell.ring();
-        }
-        Ok(position)
+        let records = &mut *self.spare.lock();
+        mem::swap(&mut self.pending.lock().records, records);
+        let length = records.body().len();
+        self.change_output(|output| {
+            if length > 0 {
+                output.write_records(records)?;
+                if self.mode() == SyncMode::Always && length < LARGE_FRAME {
+                    output.file.prepare_space();
+                }
+            }
+            Ok(output.mark.position)
+        })
     }
 
-    /// A log is created ahead of its use, and learns where it starts with its first frame.
-    fn mark_start(&self, file: &mut FrameWriter, position: Position) -> Result<()> {
-        if file.is_empty() {
-            file.write_mark(&Mark { position, history: self.history() })?;
-        }
-        Ok(())
-    }
-
+    /// Needs the turn to sync.
     fn sync_written(&self) -> Result<Position> {
         let position = self.written.reached();
-        let mut output = self.output.lock();
-        let retired = mem::take(&mut output.retired);
-        let (file, end) = (Arc::clone(output.file.file()), output.file.end());
-        drop(output);
-        retired.iter().chain([&file]).try_for_each(|file| file.sync())?;
-        let mut output = self.output.lock();
-        if Arc::ptr_eq(&file, output.file.file()) {
-            output.file.synced = end;
-        }
+        let flush = self.output.lock().begin_flush();
+        flush.run()?;
+        self.change_output(|output| output.end_flush(&flush, self.appended()))?;
         Ok(position)
+    }
+
+    fn change_output<R>(&self, change: impl FnOnce(&mut Output) -> R) -> R {
+        let mut output = self.output.lock();
+        let before = output.size();
+        let result = change(&mut output);
+        self.size.store(output.size(), Ordering::Relaxed);
+        if before / GROWTH_STEP < output.size() / GROWTH_STEP {
+            self.compactor_bell.ring();
+        }
+        result
     }
 }

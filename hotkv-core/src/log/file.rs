@@ -97,9 +97,11 @@ impl FrameWriter {
         self.write(FrameKind::Mark, &mut mark.encode())
     }
 
-    /// Ends the file with a seal, and drops the space prepared beyond it.
     pub(super) fn write_seal(&mut self) -> Result<()> {
-        self.write(FrameKind::Seal, &mut FrameBuffer::default())?;
+        self.write(FrameKind::Seal, &mut FrameBuffer::default())
+    }
+
+    pub(super) fn drop_prepared_space(&mut self) -> Result<()> {
         if self.prepared > self.end {
             self.file.truncate(self.end)?;
             self.prepared = self.end;

@@ -50,7 +50,10 @@ impl FileHeader {
 
     pub(super) fn decode(bytes: &[u8; FILE_HEADER]) -> Result<Self, BadHeader> {
         let version = little_endian(&bytes[8..12]) as u32;
-        if bytes[..8] == MAGIC && version > VERSION {
+        // A newer release would have checksummed its own version, and not ours.
+        let as_ours = [&bytes[..8], &VERSION.to_le_bytes(), &bytes[12..32]].concat();
+        let is_ours = xxh3_64_with_seed(&as_ours, 0) == little_endian(&bytes[32..]);
+        if bytes[..8] == MAGIC && version > VERSION && !is_ours {
             return Err(BadHeader::Newer { version });
         }
         let (number, salt) = (little_endian(&bytes[16..24]), little_endian(&bytes[24..32]));
@@ -69,7 +72,7 @@ pub(super) enum FrameKind {
     Records = 1,
     /// A [`Mark`].
     Mark = 2,
-    /// Empty. It ends a snapshot, and a log that was closed cleanly.
+    /// Empty. It ends a snapshot. In a log it only carries the news of a sync.
     Seal = 3,
 }
 

@@ -14,6 +14,8 @@ mod error;
 mod file;
 mod folder;
 mod format;
+#[cfg(any(test, fuzzing))]
+mod harness;
 mod mode;
 mod reader;
 mod recovery;
@@ -30,6 +32,8 @@ pub(crate) use compaction::Source;
 pub use error::{Damage, StorageError};
 pub(crate) use folder::Folder;
 pub(crate) use format::Mark;
+#[cfg(fuzzing)]
+pub use harness::open_altered_folder;
 pub(crate) use mode::Level;
 pub use mode::SyncMode;
 pub(crate) use recovery::Replay;

@@ -115,6 +115,15 @@ impl Recovery<'_, '_> {
         let first = listing.snapshot.unwrap_or(FIRST_LOG);
         let unbroken = listing.logs.iter().zip(first..).take_while(|(n, due)| *n == due).count();
         let (logs, stranded) = listing.logs.split_at(unbroken);
+        let has_gap = !stranded.is_empty() || (logs.is_empty() && listing.snapshot.is_some());
+        let missing = has_gap.then(|| {
+            let name = match listing.snapshot {
+                None if logs.is_empty() => Name::Snapshot(stranded[0]),
+                _ => Name::Log(first + unbroken as u64),
+            };
+            let (path, reason) = (self.folder.path_of(name), "the file is missing".to_owned());
+            Damage { path, offset: 0, length: 0, reason }
+        });
         // Where the logs read so far end. The first one may start before its snapshot.
         let mut position = None;
         let mut end_of_previous = None;
@@ -130,27 +139,17 @@ impl Recovery<'_, '_> {
             }
             let tail = file.damage(start, end, BAD_FRAME);
             let synced = file.latest_synced()?;
-            return match end_of_previous.filter(|_| !continues) {
-                Some(cut) => self.end_early(cut, synced > 0, Some(tail), later),
+            match end_of_previous.filter(|_| !continues) {
+                Some(cut) => self.end_early(cut, synced > 0, Some(tail), later)?,
                 None => {
                     let was_synced = synced > start || !continues || self.is_short(position);
-                    self.end_early(tail, was_synced, None, later)
+                    self.end_early(tail, was_synced, None, later)?;
                 }
-            };
+            }
+            return missing.map_or(Ok(()), |missing| self.damaged(missing));
         }
-        if !stranded.is_empty() || (logs.is_empty() && listing.snapshot.is_some()) {
-            let name = match listing.snapshot {
-                None if logs.is_empty() => Name::Snapshot(stranded[0]),
-                _ => Name::Log(first + unbroken as u64),
-            };
-            let path = self.folder.path_of(name);
-            let reason = "the file is missing".to_owned();
-            return self.end_early(
-                Damage { path, offset: 0, length: 0, reason },
-                true,
-                None,
-                stranded,
-            );
+        if let Some(missing) = missing {
+            return self.end_early(missing, true, None, stranded);
         }
         match end_of_previous {
             Some(cut) if self.is_short(position) => self.damaged(cut),

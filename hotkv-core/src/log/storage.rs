@@ -34,7 +34,7 @@ impl Storage {
         if let Some(tail) = recovered.report.describe_torn_tail() {
             tracing::warn!("dropped {tail}");
         }
-        let size = recovered.logs_size().max(file.end());
+        let size = recovered.logs_size();
         Ok(Arc::new(Self {
             log: Log::new(file, recovered.mark, size, mode),
             torn_bytes: recovered.report.torn_bytes,
@@ -79,7 +79,7 @@ impl Storage {
         }
         // A waker may close the database from inside a compaction, which ends at its next step.
         let _alone = (!is_own_thread).then(|| self.maintenance.lock());
-        let outcome = self.log.seal();
+        let outcome = self.log.close();
         self.folder.release();
         outcome.or_else(|error| if error == StorageError::Closed { Ok(()) } else { Err(error) })
     }

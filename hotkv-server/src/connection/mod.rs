@@ -215,8 +215,11 @@ impl Connection {
         };
         if let Err(error) = synced {
             self.output.fail(&error.into(), &self.server.stats);
-            // The client has been told. Its next commands need not fail for what these ones saw.
-            if let Ok(db) = self.server.db.select(self.store.database()) {
+            // The client has been told, and its next commands need not fail for what these ones
+            // saw. A blocked command, though, still reports to this handle what it has seen.
+            if self.session.deferred.is_none()
+                && let Ok(db) = self.server.db.select(self.store.database())
+            {
                 self.store = db.unsynced();
             }
         }

@@ -94,6 +94,16 @@ fn the_same_hole_is_damage_if_a_later_frame_saw_it_synced() {
 }
 
 #[test]
+fn a_flaw_in_the_last_sync_before_a_kill_is_damage() {
+    let mut files = files_after(|tape| {
+        write_three(Level::Written)(tape);
+        tape.storage.log.reach(Level::Synced, 15).unwrap();
+    });
+    let offset = spoil(&mut files, LOG_1, b"third");
+    assert_eq!(damage(&files).offset, offset);
+}
+
+#[test]
 fn prepared_space_is_not_a_torn_tail() {
     let files = files_after(|tape| {
         tape.storage.log.set_mode(SyncMode::Always);
@@ -112,14 +122,22 @@ fn after_a_clean_close_no_changed_byte_goes_unnoticed() {
             files.get_mut(name).unwrap()[offset] ^= 0x40;
             if name == LOG_2 && offset >= bytes.len() - FRAME_HEADER {
                 assert_eq!(salvage(&files).0, b"snapshotfirstotherthird", "only the seal is lost");
-            } else if (8..12).contains(&offset) {
-                assert!(matches!(refusal(&files), StorageError::NewerFormat { .. }));
             } else {
                 let damage = damage(&files);
                 assert!(damage.path.ends_with(name) && damage.offset <= offset as u64);
                 assert_eq!(salvage(&files).1.damage[0], damage);
             }
         }
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused() {
+    for name in [SNAPSHOT_2, LOG_2] {
+        let mut files = closed_with_snapshot();
+        files.get_mut(name).unwrap()[8..40].fill(2);
+        let error = refusal(&files);
+        assert!(matches!(error, StorageError::NewerFormat { path, .. } if path.ends_with(name)));
     }
 }
 
@@ -149,6 +167,16 @@ fn a_missing_file_is_named() {
         files.remove(name);
         assert!(damage(&files).path.ends_with(name));
     }
+}
+
+#[test]
+fn a_torn_tail_does_not_hide_a_missing_log() {
+    let mut files = files_after(|tape| {
+        write_three(Level::Written)(tape);
+        tape.storage.folder.create_log(3).unwrap();
+    });
+    spoil(&mut files, LOG_1, b"third");
+    assert!(damage(&files).path.ends_with(LOG_2));
 }
 
 #[test]

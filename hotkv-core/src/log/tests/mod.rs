@@ -1,17 +1,20 @@
-//! The log on a simulated disk, under data that is nothing but its records laid end to end.
+//! The log on a simulated disk. Most tests put a [`Tape`] on it in place of the engine: data that
+//! is nothing but its records laid end to end.
 
 mod commit;
 mod crash;
 mod damage;
+mod database;
+mod sample;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::disk::simulated::SimulatedDisk;
 use super::error::Result;
-use super::{Folder, Image, Level, Mark, Position, Source, Storage, SyncMode};
+use super::harness::folder;
+use super::{Image, Level, Mark, Position, Source, Storage, SyncMode};
 
 impl Image for Vec<u8> {
     fn records(self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
@@ -36,10 +39,6 @@ impl Source for Tape {
     fn live_bytes(&self) -> u64 {
         self.data.lock().len() as u64
     }
-}
-
-fn folder(disk: &SimulatedDisk) -> Folder {
-    Folder::new(disk.clone(), Path::new("data"))
 }
 
 impl Tape {

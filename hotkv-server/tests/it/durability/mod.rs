@@ -1,5 +1,9 @@
 //! The server with its data on disk.
 
+mod kills;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod syncs;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
