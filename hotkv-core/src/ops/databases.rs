@@ -15,6 +15,10 @@ const FOOTPRINT_STEP: usize = 1024;
 pub struct Stats {
     /// The size of each numbered database.
     pub databases: Vec<DatabaseStats>,
+    /// How many keys somebody waits on.
+    pub waited_keys: usize,
+    /// How many of those a group's consumer waits on, whose wait ends if the key is deleted.
+    pub group_waited_keys: usize,
     /// How many keys have been deleted because they expired.
     pub expired_keys: u64,
     /// How many cancelled pops could not be put back, because the key had taken another type or
@@ -97,6 +101,9 @@ impl<A: Access> Store<A> {
                 ..Stats::default()
             };
             for shard in locked.all_shards() {
+                let (waited, by_groups) = shard.waiters.key_counts();
+                stats.waited_keys += waited;
+                stats.group_waited_keys += by_groups;
                 stats.expired_keys += shard.expired_keys;
                 for (size, database) in stats.databases.iter_mut().zip(0..) {
                     size.keys += shard.keyspace(database).entries().len();

@@ -25,6 +25,8 @@ pub(crate) struct Registry {
     nodes: Slab<Node>,
     /// How many nodes lead elsewhere.
     leading: usize,
+    /// How many keys have a waiter that any change of type concerns, as it does a group's reader.
+    typeless_keys: usize,
     arrivals: u64,
     /// The `due` time and slot of each key that has one.
     due: BTreeSet<(i64, usize)>,
@@ -148,6 +150,7 @@ impl Registry {
     ) -> Option<Place> {
         let slot = self.slot_of(key).unwrap_or_else(|| self.add_key(key));
         let node = self.nodes.vacant_key();
+        self.typeless_keys += usize::from(self.is_alone_typeless(slot, interest));
         let lines = &mut self.keys[slot].lines;
         let (line, ahead) = match lines.iter().find(|&&line| self.lines[line].interest == *interest)
         {
@@ -179,6 +182,18 @@ impl Registry {
             behind: None,
         });
         Some(self.place(node))
+    }
+
+    /// Whether `interest` names no type, while each line that the key has does.
+    #[inline]
+    fn is_alone_typeless(&self, slot: usize, interest: &Interest) -> bool {
+        let is_typed = |&line: &usize| self.lines[line].interest.key_type.is_some();
+        interest.key_type.is_none() && self.keys[slot].lines.iter().all(is_typed)
+    }
+
+    /// How many keys have waiters, and how many of them a group's reader.
+    pub(crate) fn key_counts(&self) -> (usize, usize) {
+        (self.keys.len(), self.typeless_keys)
     }
 
     fn add_key(&mut self, key: Key<'_>) -> usize {
@@ -213,8 +228,9 @@ impl Registry {
     }
 
     fn remove_line(&mut self, line: usize) {
-        let slot = self.lines.remove(line).slot;
+        let Line { slot, interest, .. } = self.lines.remove(line);
         self.keys[slot].lines.retain(|other| *other != line);
+        self.typeless_keys -= usize::from(self.is_alone_typeless(slot, &interest));
         if !self.keys[slot].lines.is_empty() {
             return;
         }

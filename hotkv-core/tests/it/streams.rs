@@ -91,6 +91,20 @@ fn a_cancelled_read_leaves_its_entry_pending() {
 }
 
 #[test]
+fn a_waited_key_counts_once_however_many_wait() {
+    let (db, _) = with_group();
+    let counts = || db.stats().map(|stats| (stats.waited_keys, stats.group_waited_keys)).unwrap();
+    let reader = waiting(db.xread([("jobs", ReadFrom::End)], None, PATIENCE));
+    let [alice, bob] = [take_one(&db, "alice"), claim(&db, "bob")].map(waiting);
+    drop(alice);
+    assert_eq!(counts(), (1, 1));
+    drop(bob);
+    assert_eq!(counts(), (1, 0));
+    drop(reader);
+    assert_eq!(counts(), (0, 0));
+}
+
+#[test]
 fn destroying_a_group_ends_its_waits() {
     let (db, _) = with_group();
     let wait = waiting(take_one(&db, "alice"));

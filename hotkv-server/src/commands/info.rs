@@ -97,6 +97,10 @@ fn clients(cx: &Context, report: &mut Report) {
     report.field("connected_clients", cx.server.clients.count());
     report.field("maxclients", cx.session.config.maxclients);
     report.field("blocked_clients", cx.server.clients.blocked.load(Ordering::Relaxed));
+    if let Ok(engine) = cx.store.stats() {
+        report.field("total_blocking_keys", engine.waited_keys);
+        report.field("total_blocking_keys_on_nokey", engine.group_waited_keys);
+    }
 }
 
 fn memory(cx: &Context, report: &mut Report) {

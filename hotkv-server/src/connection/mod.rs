@@ -7,6 +7,7 @@
 
 mod batch;
 mod input;
+mod order;
 mod output;
 mod session;
 
@@ -21,6 +22,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tracing::{debug, warn};
 
+pub(crate) use self::order::note_wake_up;
 pub(crate) use self::session::{Deferred, Queue, Replies, Session, Successor};
 use self::{input::Input, output::Output};
 use crate::Config;
@@ -125,6 +127,7 @@ impl Connection {
 
     /// Sends and receives until there is something to run, or a deferred command has replied.
     fn poll_work(&mut self, task: &mut Context) -> Poll<Result<(), Ending>> {
+        ready!(order::poll_turn(task));
         if self.session.client.is_killed() {
             return Poll::Ready(Err(Ending::Close));
         }

@@ -155,11 +155,12 @@ impl fmt::Debug for Server {
 }
 
 fn prepare(server: &Shared, bound: Vec<Bound>) -> io::Result<(Runtime, Vec<Listener>)> {
-    let runtime = runtime::Builder::new_multi_thread()
-        .worker_threads(server.current_config().worker_threads())
-        .thread_name("hotkv-io")
-        .enable_all()
-        .build()?;
+    let workers = server.current_config().worker_threads();
+    let mut builder = runtime::Builder::new_multi_thread();
+    if workers == 1 {
+        builder.on_thread_unpark(crate::connection::note_wake_up);
+    }
+    let runtime = builder.worker_threads(workers).thread_name("hotkv-io").enable_all().build()?;
     let context = runtime.enter();
     let listeners = bound.into_iter().map(Bound::register).collect::<io::Result<_>>()?;
     drop(context);

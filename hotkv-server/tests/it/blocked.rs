@@ -8,6 +8,22 @@ use crate::support::{Client, Embedded, Process, Value, eventually};
 
 #[cfg(target_os = "linux")]
 #[test]
+fn requests_that_pile_up_during_a_stall_keep_their_order() {
+    let server = Process::hotkv(&["--in-memory", "--io-threads", "1"]);
+    let mut workers = [(); 3].map(|()| server.client());
+    workers.iter_mut().for_each(|worker| _ = worker.run("PING"));
+    let mut producer = server.client();
+    producer.run("PING");
+    server.signal("STOP");
+    workers.iter_mut().for_each(|worker| worker.send("BLPOP jobs 0"));
+    server.signal("CONT");
+    producer.await_blocked(3);
+    producer.run("RPUSH jobs a b c");
+    assert_eq!(workers.map(|mut worker| worker.read().items()[1].text()), ["a", "b", "c"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn ten_thousand_are_served_in_order_and_cost_nothing_while_idle() {
     // The other tests of this process need files too.
     let files = rlimit::increase_nofile_limit(u64::MAX).unwrap() as usize;

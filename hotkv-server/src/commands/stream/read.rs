@@ -11,6 +11,8 @@ use super::pending::{any_integer, duration};
 use crate::commands::prelude::*;
 use crate::dispatch::parse_milliseconds;
 
+type Places<'a, P> = SmallVec<[(&'a [u8], P); 2]>;
+
 /// The arguments that the two commands share.
 struct Read<'a> {
     /// The group and the consumer.
@@ -108,7 +110,7 @@ impl<'a> Read<'a> {
         &self,
         cx: &Context,
         parse: impl Fn(&[u8]) -> Outcome<P>,
-    ) -> Outcome<SmallVec<[(&'a [u8], P); 2]>> {
+    ) -> Outcome<Places<'a, P>> {
         let mut streams = SmallVec::new();
         for (key, id) in self.keys.clone().zip(self.ids.clone()) {
             match parse(id) {
