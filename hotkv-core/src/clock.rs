@@ -38,13 +38,6 @@ impl Clock {
         millis(self.since_epoch())
     }
 
-    /// When the wall clock will show `unix_millis`, unless it jumps. `None` is too far to say.
-    pub(crate) fn instant_of(&self, unix_millis: i64) -> Option<Instant> {
-        let target = Duration::from_millis(u64::try_from(unix_millis).unwrap_or(0));
-        let remaining = target.saturating_sub(self.since_epoch());
-        self.now().checked_add(remaining)
-    }
-
     pub(crate) fn subscribe(&self, sleeper: Weak<dyn Sleeper>) {
         if let Self::Manual(clock) = self {
             clock.0.lock().sleepers.push(sleeper);

@@ -61,6 +61,7 @@ pub use ops::databases::{DatabaseStats, Stats};
 pub use ops::expiry::{ExpireIf, Expiry, Lifetime};
 pub use ops::keys::{Page, Scan};
 pub use ops::list::{ListSearch, Side};
+pub use ops::list_move_any::Moved;
 pub use ops::list_pops::{Popped, PoppedMany};
 pub use ops::sort::Sort;
 pub use ops::stream;

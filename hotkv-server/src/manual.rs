@@ -6,7 +6,7 @@ use std::fs;
 
 use crate::Config;
 use crate::config::{SETTINGS, Scope};
-use crate::dispatch::TABLE;
+use crate::dispatch::{Flag, TABLE};
 
 const REWRITE: &str = "HOTKV_REWRITE_DOCS";
 const END: &str = "<!-- end of generated text -->";
@@ -43,7 +43,8 @@ fn lists_every_command() {
         rows.sort_by_key(|row| row.name);
         for row in rows {
             let name = row.name.to_uppercase().replace('|', " ");
-            writeln!(text, "| `{name}` | {} |", cell(row.summary)).unwrap();
+            let mark = if row.has(Flag::Own) { " (hotkv only)" } else { "" };
+            writeln!(text, "| `{name}`{mark} | {} |", cell(row.summary)).unwrap();
         }
         text.push('\n');
     }

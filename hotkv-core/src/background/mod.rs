@@ -1,12 +1,13 @@
 //! The engine's own threads. Each starts when it is first needed and sleeps while it has no work.
 
+mod parker;
 mod reaper;
 mod timer;
 
 use std::thread::{self, JoinHandle};
 
 pub(crate) use reaper::Reaper;
-pub(crate) use timer::{Ticket, Timer};
+pub(crate) use timer::{Ticket, Timer, UnixMillis};
 
 use crate::{Error, Result};
 

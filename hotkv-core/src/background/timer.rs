@@ -2,41 +2,73 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard};
 
+use super::parker::Parker;
 use crate::clock::{Clock, Sleeper};
 use crate::{Error, Result};
 
+/// A time on one of the two clocks.
+pub(crate) trait Moment: Copy + Ord + Send + 'static {
+    fn now(clock: &Clock) -> Self;
+
+    /// Sleeps until the system's clock shows this time, at the latest.
+    fn park_until(self, parker: &Parker);
+}
+
+impl Moment for Instant {
+    fn now(clock: &Clock) -> Self {
+        clock.now()
+    }
+
+    fn park_until(self, parker: &Parker) {
+        parker.park_for(self.saturating_duration_since(Self::now()));
+    }
+}
+
+/// A time on the wall clock. It comes sooner or later if that clock jumps.
+pub(crate) type UnixMillis = i64;
+
+impl Moment for UnixMillis {
+    fn now(clock: &Clock) -> Self {
+        clock.unix_millis()
+    }
+
+    fn park_until(self, parker: &Parker) {
+        parker.park_until_wall(Duration::from_millis(self.try_into().unwrap_or(0)));
+    }
+}
+
 /// Names a scheduled event, to cancel it by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Ticket {
-    at: Instant,
+pub(crate) struct Ticket<T> {
+    pub(crate) at: T,
     serial: u64,
 }
 
 /// A thread that passes each event to one function when its time comes, and never sooner.
-pub(crate) struct Timer<E>(Arc<Shared<E>>);
+pub(crate) struct Timer<T, E>(Arc<Shared<T, E>>);
 
-struct Shared<E> {
+struct Shared<T, E> {
     name: &'static str,
     clock: Clock,
     fire: Box<dyn Fn(E) + Send + Sync>,
-    schedule: Mutex<Schedule<E>>,
-    changed: Condvar,
+    schedule: Mutex<Schedule<T, E>>,
+    parker: Parker,
 }
 
-struct Schedule<E> {
-    events: BTreeMap<Ticket, E>,
+struct Schedule<T, E> {
+    events: BTreeMap<Ticket<T>, E>,
     serial: u64,
     /// When the thread will next look. Later events need not wake it.
-    next_look: Option<Instant>,
+    next_look: Option<T>,
     thread: Option<JoinHandle<()>>,
     stopped: bool,
 }
 
-impl<E: Send + 'static> Timer<E> {
+impl<T: Moment, E: Send + 'static> Timer<T, E> {
     pub(crate) fn new(
         name: &'static str,
         clock: Clock,
@@ -54,13 +86,13 @@ impl<E: Send + 'static> Timer<E> {
             clock,
             fire: Box::new(fire),
             schedule,
-            changed: Condvar::new(),
+            parker: Parker::default(),
         });
-        shared.clock.subscribe(Arc::<Shared<E>>::downgrade(&shared));
+        shared.clock.subscribe(Arc::<Shared<T, E>>::downgrade(&shared));
         Self(shared)
     }
 
-    pub(crate) fn schedule(&self, at: Instant, event: E) -> Result<Ticket> {
+    pub(crate) fn schedule(&self, at: T, event: E) -> Result<Ticket<T>> {
         let mut schedule = self.0.schedule.lock();
         if schedule.stopped {
             return Err(Error::Closed);
@@ -74,12 +106,12 @@ impl<E: Send + 'static> Timer<E> {
         schedule.events.insert(ticket, event);
         if schedule.next_look.is_none_or(|look| at < look) {
             schedule.next_look = Some(at);
-            self.0.changed.notify_one();
+            self.0.parker.unpark();
         }
         Ok(ticket)
     }
 
-    pub(crate) fn cancel(&self, ticket: Ticket) {
+    pub(crate) fn cancel(&self, ticket: Ticket<T>) {
         self.0.schedule.lock().events.remove(&ticket);
     }
 
@@ -89,18 +121,18 @@ impl<E: Send + 'static> Timer<E> {
         schedule.events.clear();
         let thread = schedule.thread.take();
         drop(schedule);
-        self.0.changed.notify_one();
+        self.0.parker.unpark();
         if let Some(thread) = thread {
             super::join(thread);
         }
     }
 }
 
-impl<E> Shared<E> {
+impl<T: Moment, E> Shared<T, E> {
     fn run(&self) {
         let mut schedule = self.schedule.lock();
         while !schedule.stopped {
-            let now = self.clock.now();
+            let now = T::now(&self.clock);
             if let Some(first) = schedule.events.first_entry()
                 && first.key().at <= now
             {
@@ -112,22 +144,19 @@ impl<E> Shared<E> {
             }
             // Keeping a look whose event was cancelled spares the next event from waking us.
             let first = schedule.events.first_key_value().map(|(ticket, _)| ticket.at);
-            schedule.next_look = first.or(schedule.next_look.filter(|look| *look > now));
-            match (schedule.next_look, &self.clock) {
-                (Some(look), Clock::System) => _ = self.changed.wait_until(&mut schedule, look),
-                _ => {
-                    schedule.next_look = None;
-                    self.changed.wait(&mut schedule);
-                }
-            }
+            let look = first.or(schedule.next_look.filter(|look| *look > now));
+            let look = look.filter(|_| matches!(self.clock, Clock::System));
+            schedule.next_look = look;
+            MutexGuard::unlocked(&mut schedule, || match look {
+                Some(look) => look.park_until(&self.parker),
+                None => self.parker.park_for(Duration::MAX),
+            });
         }
     }
 }
 
-impl<E: Send> Sleeper for Shared<E> {
+impl<T: Moment, E: Send> Sleeper for Shared<T, E> {
     fn clock_moved(&self) {
-        // Holding the lock means that the thread is not between reading the clock and sleeping.
-        let _schedule = self.schedule.lock();
-        self.changed.notify_one();
+        self.parker.unpark();
     }
 }

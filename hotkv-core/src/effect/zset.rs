@@ -18,6 +18,12 @@ impl<'a> Change<'a> for ZSetChange<'a> {
     fn into_effect(self) -> Effect<'a> {
         Effect::ZSet(self)
     }
+
+    /// The member may be due, or come due before any other.
+    #[inline]
+    fn may_wake(&self) -> bool {
+        matches!(self, Self::Set(..))
+    }
 }
 
 impl Kind for ZSet {

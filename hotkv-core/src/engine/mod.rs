@@ -22,7 +22,7 @@ pub(crate) use recorder::Changes;
 pub(crate) use snapshot::Snapshot;
 
 use self::locks::Shards;
-use crate::background::{Reaper, Timer};
+use crate::background::{Reaper, Timer, UnixMillis};
 use crate::clock::Clock;
 use crate::journal::Journal;
 use crate::keyspace::{Database, KeyHasher};
@@ -35,7 +35,7 @@ pub(crate) struct Engine {
     /// Set while every shard is locked, and read under any of them.
     closed: AtomicBool,
     /// Expires keys and retries timed waits. An event is the index of a shard.
-    sweeper: Timer<usize>,
+    sweeper: Timer<UnixMillis, usize>,
     reaper: Reaper,
     pub(crate) hasher: KeyHasher,
     pub(crate) clock: Clock,

@@ -121,6 +121,11 @@ impl Changes<'_, '_> {
         self.recorder.now()
     }
 
+    /// Has the key count as modified to those who watch it, even if nothing is recorded.
+    pub(crate) fn break_watches(&mut self) {
+        self.impact.breaks_watches = true;
+    }
+
     /// Has the key's waiters attempted again, whatever the recorded changes say.
     pub(crate) fn wake(&mut self) {
         self.impact.may_wake = true;

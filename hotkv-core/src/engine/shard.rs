@@ -1,4 +1,4 @@
-use crate::background::Ticket;
+use crate::background::{Ticket, UnixMillis};
 use crate::journal::Position;
 use crate::keyspace::{Database, Key, Keyspace, Watches};
 use crate::wait::Registry;
@@ -12,7 +12,7 @@ pub(crate) struct Shard {
     /// The end of the last record written while this shard was locked.
     pub(super) position: Position,
     /// The Unix millisecond for which the sweeper is booked.
-    pub(super) alarm: Option<(i64, Ticket)>,
+    pub(super) alarm: Option<Ticket<UnixMillis>>,
 }
 
 impl Shard {

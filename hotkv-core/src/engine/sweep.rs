@@ -29,13 +29,12 @@ impl Locked<'_> {
     pub(crate) fn book_sweep(&mut self, shard: usize, at: i64) {
         let engine = self.engine();
         let alarm = &mut self.locks.shard(shard).alarm;
-        if alarm.is_some_and(|(booked, _)| booked <= at) {
+        if alarm.is_some_and(|booked| booked.at <= at) {
             return;
         }
-        let Some(instant) = engine.clock.instant_of(at) else { return };
-        match engine.sweeper.schedule(instant, shard) {
+        match engine.sweeper.schedule(at, shard) {
             Ok(ticket) => {
-                if let Some((_, later)) = alarm.replace((at, ticket)) {
+                if let Some(later) = alarm.replace(ticket) {
                     engine.sweeper.cancel(later);
                 }
             }

@@ -221,6 +221,8 @@ impl<A: Access> Store<A> {
     pub fn ltrim(&self, key: impl AsRef<[u8]>, start: i64, stop: i64) -> Result<()> {
         self.run(key, |locked, key| {
             let trimmed = locked.edit(key, |list: &mut List, changes| {
+                // As in Redis, even if it keeps everything.
+                changes.break_watches();
                 let kept = index::span(start, stop, list.len());
                 for (end, count) in [(End::Right, list.len() - kept.end), (End::Left, kept.start)] {
                     if count > 0 {

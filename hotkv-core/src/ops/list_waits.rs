@@ -10,7 +10,8 @@ use crate::types::list::List;
 use crate::wait::{Found, Interest, Lane, Request, Sources};
 use crate::{Access, End, Popped, PoppedMany, Result, Store, Timeout, Wait};
 
-const ELEMENTS: Interest = Interest { key_type: Some(KeyType::List), lane: Lane::Shared };
+pub(super) const ELEMENTS: Interest =
+    Interest { key_type: Some(KeyType::List), lane: Lane::Shared };
 
 impl<A: Access> Store<A> {
     /// Takes the head of the first of `keys` that has an element, waiting for one if need be.
@@ -162,7 +163,6 @@ impl Found for Popped {
 
 impl Request for Pop {
     type Found = Popped;
-    const TAKES: bool = true;
 
     #[inline]
     fn keys(&self) -> &[OwnedKey] {
@@ -171,6 +171,10 @@ impl Request for Pop {
 
     fn interest(&self) -> Interest {
         ELEMENTS
+    }
+
+    fn takes(&self) -> bool {
+        true
     }
 
     #[inline]
@@ -197,7 +201,6 @@ impl Found for PoppedMany {
 
 impl Request for PopMany {
     type Found = PoppedMany;
-    const TAKES: bool = true;
 
     fn keys(&self) -> &[OwnedKey] {
         self.sources.keys()
@@ -205,6 +208,10 @@ impl Request for PopMany {
 
     fn interest(&self) -> Interest {
         ELEMENTS
+    }
+
+    fn takes(&self) -> bool {
+        true
     }
 
     fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<PoppedMany>> {

@@ -9,6 +9,7 @@ mod hash;
 pub(crate) mod index;
 pub(crate) mod keys;
 pub(crate) mod list;
+pub(crate) mod list_move_any;
 pub(crate) mod list_pops;
 pub(crate) mod list_waits;
 pub(crate) mod metadata;

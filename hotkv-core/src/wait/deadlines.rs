@@ -9,14 +9,14 @@ use crate::background::{Ticket, Timer};
 use crate::{Builder, Result};
 
 pub(crate) struct Deadlines {
-    timer: Timer<Weak<dyn Pending>>,
+    timer: Timer<Instant, Weak<dyn Pending>>,
     #[cfg(feature = "tokio")]
     prefer_tokio: bool,
 }
 
 /// A deadline that something is watching.
 pub(super) enum Alarm {
-    Own(Ticket),
+    Own(Ticket<Instant>),
     #[cfg(feature = "tokio")]
     Tokio(std::pin::Pin<Box<tokio::time::Sleep>>),
 }

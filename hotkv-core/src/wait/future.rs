@@ -135,6 +135,9 @@ impl<T: Outcome> Wait<T> {
             (self.stage, self.waiter) = (Stage::Over, None);
             return Some(Err(error));
         }
+        if request.hangs_on_time() {
+            locked.serve_overdue(request.keys());
+        }
         // A result that is not handed over in this call must sit in a waiter, where close finds it.
         let can_hand_over = may_block || !self.synced || !engine.journal.is_durable();
         if can_hand_over && self.waiter.is_none() {

@@ -115,6 +115,12 @@ impl Registry {
         slots
     }
 
+    /// Like [`Self::mark_ready`], if the key's lines were to be attempted by `now`.
+    pub(super) fn mark_ready_if_due(&mut self, key: Key<'_>, now: i64) -> Option<usize> {
+        let slot = self.slot_of(key)?;
+        (self.keys[slot].due? <= now && self.keys[slot].mark_ready()).then_some(slot)
+    }
+
     pub(crate) fn next_due(&self) -> Option<i64> {
         self.due.first().map(|due| due.0)
     }

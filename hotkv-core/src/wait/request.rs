@@ -15,9 +15,6 @@ pub(crate) type Keys = Gathered<OwnedKey>;
 pub(crate) trait Request: Send + Unpin + 'static {
     type Found: Send + 'static;
 
-    /// Whether what it finds would be lost unless [`Self::put_back`] returned it.
-    const TAKES: bool = false;
-
     /// Whether it waits through [`Self::poll_journal`].
     const AWAITS_JOURNAL: bool = false;
 
@@ -31,6 +28,17 @@ pub(crate) trait Request: Send + Unpin + 'static {
     }
 
     fn interest(&self) -> Interest;
+
+    /// Whether what it finds would be lost unless [`Self::put_back`] returned it.
+    fn takes(&self) -> bool {
+        false
+    }
+
+    /// Whether time alone can give it something, as [`Self::due`] foretells.
+    #[inline]
+    fn hangs_on_time(&self) -> bool {
+        false
+    }
 
     /// Does the work if it can. `None` means that it must go on waiting, and an error ends the
     /// wait. It may touch only its keys and destination.
@@ -72,6 +80,8 @@ pub(crate) struct Interest {
 pub(crate) enum Lane {
     /// They compete for the same elements, so if the first finds nothing, neither will the rest.
     Shared,
+    /// Likewise, among those that take only what has come due.
+    Due,
     /// Likewise, among those with the same name and number.
     Named(Bytes, u64),
     /// Each wants something of its own, so all are attempted.

@@ -48,6 +48,19 @@ impl Locked<'_> {
             self.serve_key(shard, slot);
             next += 1;
         }
+        self.agenda().ready.clear();
+    }
+
+    /// Does now what the sweeper is about to do for these keys, so that a newcomer cannot take
+    /// what has just come due from under those in line.
+    pub(super) fn serve_overdue(&mut self, keys: &[OwnedKey]) {
+        let now = self.now();
+        for key in keys.iter().map(OwnedKey::key) {
+            if let Some(slot) = self.shard(key).waiters.mark_ready_if_due(key, now) {
+                self.agenda().add_ready(shard_of(key.hash), slot);
+                self.serve_waiters();
+            }
+        }
     }
 
     /// Goes down all the lines of a key together, in order of arrival.

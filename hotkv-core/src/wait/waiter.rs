@@ -198,7 +198,8 @@ fn leave(engine: &Engine, places: &[(usize, Place)]) {
 
 impl<R: Request> State<R> {
     fn holds_pop(&self) -> bool {
-        R::TAKES && matches!(self.phase, Phase::Ended(Ok(Some(_))))
+        matches!(self.phase, Phase::Ended(Ok(Some(_))))
+            && self.request.as_ref().is_some_and(R::takes)
     }
 
     fn put_back(&mut self, locked: &mut Locked<'_>, next: Phase<R::Found>) {

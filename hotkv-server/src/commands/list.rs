@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hotkv_core::{End, ListSearch, Popped, PoppedMany, Side};
+use hotkv_core::{End, ListSearch, Moved, Popped, PoppedMany, Side};
 
 use super::prelude::*;
 use crate::dispatch::{parse_integer, parse_seconds};
@@ -10,6 +10,7 @@ use crate::dispatch::{parse_integer, parse_seconds};
 #[rustfmt::skip]
 pub(super) const FAMILY: Family = Family { name: "list", commands: &[
     Command::new("blmove", 6, &[Write, Blocking], Keys::TWO, blmove, "Moves an element from one list to another, waiting for one if need be."),
+    Command::new("blmoveany", -7, &[Write, Blocking, Own], Keys::NONE.and_found_by(find_move_keys), blmoveany, "Moves an element from the first list that has one to another list, waiting if none has."),
     Command::new("blmpop", -5, &[Write, Blocking], Keys::NONE.and_counted_at(2), blmpop, "Takes elements from the first list that has any, waiting if none has."),
     Command::new("blpop", -3, &[Write, Blocking], Keys::BEFORE_TIMEOUT, blpop, "Takes the head of the first list that has one, waiting if none has."),
     Command::new("brpop", -3, &[Write, Blocking], Keys::BEFORE_TIMEOUT, brpop, "Takes the tail of the first list that has one, waiting if none has."),
@@ -45,6 +46,12 @@ impl Encode for Popped {
 impl Encode for PoppedMany {
     fn encode(&self, out: &mut Reply) {
         out.put((&self.key, &self.values));
+    }
+}
+
+impl Encode for Moved {
+    fn encode(&self, out: &mut Reply) {
+        out.put((&self.source, &self.value));
     }
 }
 
@@ -201,6 +208,21 @@ fn blmpop(cx: &mut Context, mut args: Args) -> Outcome {
 fn blmove(cx: &mut Context, mut args: Args) -> Outcome {
     let (keys, ends) = (args.fixed()?, [args.choice(ENDS)?, args.choice(ENDS)?]);
     wait_to_move(cx, keys, ends, parse_seconds(args.bytes()?)?)
+}
+
+fn blmoveany(cx: &mut Context, mut args: Args) -> Outcome {
+    let (timeout, sources, destination) = (args.bytes()?, args.counted_keys()?, args.bytes()?);
+    let (from, to) = (args.choice(ENDS)?, args.choice(ENDS)?);
+    args.finish()?;
+    let timeout = parse_seconds(timeout)?;
+    cx.reply_when_served(cx.store.blmoveany(sources, destination, from, to, timeout))
+}
+
+/// The positions of BLMOVEANY's sources, and of the destination after them.
+fn find_move_keys(mut request: Args) -> Option<Vec<usize>> {
+    request.split_off(2)?;
+    let sources = request.counted_keys().ok()?.len();
+    request.next().map(|_| (3..=3 + sources).collect())
 }
 
 fn brpoplpush(cx: &mut Context, mut args: Args) -> Outcome {

@@ -98,13 +98,23 @@ impl<'a> Args<'a> {
         Ok((self, timeout))
     }
 
+    /// Reads `numkeys key [key ...]`.
+    pub(crate) fn counted_keys(&mut self) -> Outcome<Self> {
+        let count = self.integer_or(1..=i64::MAX, "numkeys should be greater than 0")?;
+        self.split_off(count).ok_or_else(Failure::syntax)
+    }
+
+    /// How many elements to pop at most.
+    pub(crate) fn pop_count(&mut self) -> Outcome<usize> {
+        self.integer_or(1..=i64::MAX, "count should be greater than 0")
+    }
+
     /// Reads `numkeys key [key ...] side [COUNT count]`, as LMPOP and its like take them.
     pub(crate) fn multi_pop<T: Copy>(mut self, sides: &[(&str, T)]) -> Outcome<(Self, T, usize)> {
-        let key_count = self.integer_or(1..=i64::MAX, "numkeys should be greater than 0")?;
-        let keys = self.split_off(key_count).ok_or_else(Failure::syntax)?;
+        let keys = self.counted_keys()?;
         let side = self.choice(sides)?;
         let count = match self.len() > 1 && self.keyword("count") {
-            true => self.integer_or(1..=i64::MAX, "count should be greater than 0")?,
+            true => self.pop_count()?,
             false => 1,
         };
         self.finish()?;

@@ -35,6 +35,8 @@ pub(crate) enum Flag {
     AllowBusy,
     /// Inside a transaction it runs at once instead of being queued.
     Immediate,
+    /// It is hotkv's own: Redis has no such command.
+    Own,
 }
 
 /// A set of [`Flag`]s.

@@ -211,6 +211,11 @@ impl Request for ReadGroup {
         found
     }
 
+    #[inline]
+    fn hangs_on_time(&self) -> bool {
+        self.reader.min_idle.is_some()
+    }
+
     fn due(&self, locked: &mut Locked<'_>, key: Key<'_>) -> Option<i64> {
         let min_idle = self.reader.min_idle?;
         let group = locked.read::<Stream>(key).ok()??.group(&self.reader.group)?;

@@ -2,6 +2,7 @@
 
 mod add;
 mod algebra;
+mod due;
 mod pops;
 mod range;
 mod waits;

@@ -1,10 +1,13 @@
 //! Waiting for the members of sorted sets.
 
+use std::time::Duration;
+
 use super::add::add;
+use super::due::{check_lease, first_due, take_due};
 use super::pops::{pop, pop_many};
 use super::{AddIf, Extreme, PoppedMember, PoppedMembers, Scored};
 use crate::engine::Locked;
-use crate::keyspace::{KeyType, OwnedKey};
+use crate::keyspace::{Key, KeyType, OwnedKey};
 use crate::ops::list_pops::check_count;
 use crate::wait::{Found, Interest, Lane, Request, Sources};
 use crate::{Access, Result, Store, Timeout, Wait};
@@ -88,7 +91,49 @@ impl<A: Access> Store<A> {
         timeout: impl Into<Timeout>,
     ) -> Wait<Option<PoppedMembers>> {
         let sources = Sources::new(self.owned_keys(keys));
-        self.wait_for(PopMembers { sources, end, count }, timeout)
+        self.wait_for(PopMembers { sources, choice: Choice::At(end), count }, timeout)
+    }
+
+    /// Takes up to `count` members that have come due, earliest first, from the first of `keys`
+    /// that has any, waiting for one if need be. A member is due once the system clock, in Unix
+    /// milliseconds, has reached its score. The wait follows changes to the sets and to the clock.
+    ///
+    /// With a `lease`, the members stay in the set, with a new score of now plus the lease, which
+    /// the result carries. So each is delivered again unless the worker removes or rescores it.
+    ///
+    /// ```
+    /// # use std::time::{Duration, UNIX_EPOCH};
+    /// let db = hotkv_core::Db::in_memory();
+    /// let now = UNIX_EPOCH.elapsed().unwrap().as_millis() as f64;
+    /// db.zadd("scheduled", [(now + 20.0, "remind:ana")])?;
+    ///
+    /// let lease = Some(Duration::from_secs(30));
+    /// let due = db.bzpopdue(["scheduled"], 1, lease, Duration::from_secs(5)).wait()?;
+    /// for job in due.expect("in time").members {
+    ///     // Do the job, and then:
+    ///     assert_eq!(db.zrem("scheduled", [job.member])?, 1);
+    /// }
+    /// # Ok::<(), hotkv_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if there are no keys, `count` is
+    /// 0, or the lease is shorter than a millisecond.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the wait is dropped after it was served, popped members go back as they do for
+    /// [`bzmpop`](Self::bzmpop). Leased members come due again when their lease ends.
+    pub fn bzpopdue(
+        &self,
+        keys: impl IntoIterator<Item: AsRef<[u8]>>,
+        count: usize,
+        lease: Option<Duration>,
+        timeout: impl Into<Timeout>,
+    ) -> Wait<Option<PoppedMembers>> {
+        let sources = Sources::new(self.owned_keys(keys));
+        self.wait_for(PopMembers { sources, choice: Choice::Due { lease }, count }, timeout)
     }
 }
 
@@ -108,7 +153,6 @@ impl Found for PoppedMember {
 
 impl Request for PopMember {
     type Found = PoppedMember;
-    const TAKES: bool = true;
 
     #[inline]
     fn keys(&self) -> &[OwnedKey] {
@@ -117,6 +161,10 @@ impl Request for PopMember {
 
     fn interest(&self) -> Interest {
         MEMBERS
+    }
+
+    fn takes(&self) -> bool {
+        true
     }
 
     #[inline]
@@ -132,8 +180,15 @@ impl Request for PopMember {
 
 pub(crate) struct PopMembers {
     sources: Sources,
-    end: Extreme,
+    choice: Choice,
     count: usize,
+}
+
+/// Which members a [`PopMembers`] wants.
+#[derive(Clone, Copy)]
+enum Choice {
+    At(Extreme),
+    Due { lease: Option<Duration> },
 }
 
 impl Found for PoppedMembers {
@@ -142,22 +197,41 @@ impl Found for PoppedMembers {
 
 impl Request for PopMembers {
     type Found = PoppedMembers;
-    const TAKES: bool = true;
 
     fn keys(&self) -> &[OwnedKey] {
         self.sources.keys()
     }
 
     fn interest(&self) -> Interest {
-        MEMBERS
+        if self.hangs_on_time() { Interest { lane: Lane::Due, ..MEMBERS } } else { MEMBERS }
+    }
+
+    fn takes(&self) -> bool {
+        !matches!(self.choice, Choice::Due { lease: Some(_) })
+    }
+
+    fn hangs_on_time(&self) -> bool {
+        matches!(self.choice, Choice::Due { .. })
     }
 
     fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<PoppedMembers>> {
-        let &mut Self { ref mut sources, end, count } = self;
+        let &mut Self { ref mut sources, choice, count } = self;
         check_count(count)?;
-        let taken =
-            sources.take(locked, |set, changes| Some(pop_many(set, changes, end, count)))?;
+        let taken = match choice {
+            Choice::At(end) => {
+                sources.take(locked, |set, changes| Some(pop_many(set, changes, end, count)))?
+            }
+            Choice::Due { lease } => {
+                check_lease(lease)?;
+                sources.take(locked, |set, changes| take_due(set, changes, count, lease))?
+            }
+        };
         Ok(taken.map(|(key, members)| PoppedMembers { key, members }))
+    }
+
+    fn due(&self, locked: &mut Locked<'_>, key: Key<'_>) -> Option<i64> {
+        // Any other request that found nothing has found no set.
+        first_due(locked.read(key).ok()??)
     }
 
     fn put_back(&mut self, locked: &mut Locked<'_>, popped: PoppedMembers) -> Result<()> {

@@ -3,6 +3,8 @@
 mod algebra;
 mod range;
 
+use std::time::Duration;
+
 use hotkv_core::{AddIf, Extreme, PoppedMember, PoppedMembers, Scored};
 use smallvec::SmallVec;
 
@@ -13,6 +15,7 @@ use crate::dispatch::{parse_float, parse_seconds};
 #[rustfmt::skip]
 pub(super) const FAMILY: Family = Family { name: "sorted-set", commands: &[
     Command::new("bzmpop", -5, &[Write, Blocking], Keys::NONE.and_counted_at(2), bzmpop, "Takes members from the first sorted set that has any, waiting if none has."),
+    Command::new("bzpopdue", -4, &[Write, Blocking, Own], Keys::NONE.and_counted_at(2), bzpopdue, "Takes or leases members whose scores, as Unix milliseconds, have come due, waiting if none has."),
     Command::new("bzpopmax", -3, &[Write, Blocking], Keys::BEFORE_TIMEOUT, bzpopmax, "Takes the highest member of the first sorted set that has one, waiting if none has."),
     Command::new("bzpopmin", -3, &[Write, Blocking], Keys::BEFORE_TIMEOUT, bzpopmin, "Takes the lowest member of the first sorted set that has one, waiting if none has."),
     Command::new("zadd", -4, &[Write, DenyOom], Keys::ONE, zadd, "Adds members or changes their scores."),
@@ -270,4 +273,20 @@ fn bzmpop(cx: &mut Context, mut args: Args) -> Outcome {
     let timeout = args.bytes()?;
     let (keys, end, count) = args.multi_pop(EXTREMES)?;
     cx.reply_when_served(cx.store.bzmpop(keys, end, count, parse_seconds(timeout)?))
+}
+
+fn bzpopdue(cx: &mut Context, mut args: Args) -> Outcome {
+    let (timeout, keys) = (args.bytes()?, args.counted_keys()?);
+    let (mut count, mut lease) = (None, None);
+    while let Some(option) = args.option() {
+        match &*option {
+            b"count" if count.is_none() => count = Some(args.pop_count()?),
+            b"lease" if lease.is_none() => {
+                lease = Some(args.integer_or(1..=i64::MAX, "lease should be greater than 0")?);
+            }
+            _ => return Err(Failure::syntax()),
+        }
+    }
+    let (count, lease) = (count.unwrap_or(1), lease.map(Duration::from_millis));
+    cx.reply_when_served(cx.store.bzpopdue(keys, count, lease, parse_seconds(timeout)?))
 }

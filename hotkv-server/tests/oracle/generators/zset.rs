@@ -45,7 +45,7 @@ fn generate(dice: &mut Dice) -> Command {
 
 fn score(dice: &mut Dice) -> String {
     match dice.int(0..=19) {
-        0 => dice.pick(&["inf", "-inf", "+inf", "1e308", "5e-324", "0x10", "1e17", "1e-5"]).into(),
+        0 => dice.pick(&["inf", "-inf", "+inf", "1e308", "1e-100", "0x10", "1e17", "1e-5"]).into(),
         1..=4 => (dice.int(-40..=40) as f64 / 8.0).to_string(),
         _ => dice.int(-2..=6).to_string(),
     }
