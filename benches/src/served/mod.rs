@@ -2,6 +2,7 @@
 
 pub mod bullmq;
 mod client;
+mod due;
 pub mod durability;
 mod load;
 pub mod memory;

@@ -1,12 +1,12 @@
-//! How punctually a timeout ends.
+//! How punctually a wait ends.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use redis_protocol::resp2::types::OwnedFrame as Frame;
 
-use super::EVERY_SERVER;
 use super::process::{Server, Storage};
+use super::{EVERY_SERVER, due};
 use crate::contender::Contender;
 use crate::options::Options;
 use crate::row::{Metric, Row, Section, Target};
@@ -17,18 +17,21 @@ const TIMEOUTS_MS: [u64; 7] = [50, 5, 80, 35, 95, 20, 65];
 
 pub const SECTION: Section = Section {
     name: "waiting",
-    title: "Timeouts",
-    rows: &[Row {
-        name: "timeout",
-        workload: "BLPOP times out on an idle server, never early",
-        contenders: EVERY_SERVER,
-        metrics: &[
-            Metric::cost("median lateness, ms", &[Target::Under(2.0)]),
-            Metric::cost("worst lateness, ms", &[]),
-        ],
-        measure: lateness,
-        needs: &[],
-    }],
+    title: "Timeouts and delayed jobs",
+    rows: &[
+        Row {
+            name: "timeout",
+            workload: "BLPOP times out on an idle server, never early",
+            contenders: EVERY_SERVER,
+            metrics: &[
+                Metric::cost("median lateness, ms", &[Target::Under(2.0)]),
+                Metric::cost("worst lateness, ms", &[]),
+            ],
+            measure: lateness,
+            needs: &[],
+        },
+        due::ROW,
+    ],
 };
 
 fn lateness(contender: Contender, options: &Options) -> Result<Vec<f64>> {

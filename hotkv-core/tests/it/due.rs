@@ -165,11 +165,9 @@ fn a_close_puts_back_an_uncollected_pop_and_keeps_a_lease() {
 fn bad_arguments_are_refused_and_take_nothing() {
     let (db, _clock) = stopped();
     db.zadd("jobs", [(0.0, "job")]).unwrap();
-    for (keys, count, lease) in [
-        (&[][..], 1, None),
-        (&["jobs"], 0, None),
-        (&["jobs"], 1, Some(Duration::from_micros(999))),
-    ] {
+    for (keys, count, lease) in
+        [(&[][..], 1, None), (&["jobs"], 0, None), (&["jobs"], 1, Some(Duration::from_micros(999)))]
+    {
         let refused = db.bzpopdue(keys, count, lease, PATIENCE).wait();
         assert!(matches!(refused, Err(Error::InvalidArgument(_))), "{refused:?}");
     }

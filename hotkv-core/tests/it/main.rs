@@ -4,14 +4,17 @@
 
 mod cancelling;
 mod contention;
+mod due;
 mod durability;
 mod expiry;
 mod hashes;
 mod keys;
 mod lists;
+mod move_any;
 #[cfg(feature = "tokio")]
 mod on_tokio;
 mod sets;
+mod sorted_sets;
 mod stream_restarts;
 mod streams;
 mod strings;

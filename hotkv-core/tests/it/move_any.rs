@@ -29,7 +29,7 @@ fn a_transaction_that_fills_two_sources_gives_the_first_listed() {
         tx.rpush("low", ["tidy up"])?;
         tx.rpush("high", ["fire"])
     });
-    fill.unwrap();
+    assert_eq!(fill, Ok(Ok(1)));
     assert_eq!(ended(wait), Ok(Some(Moved { source: "high".into(), value: "fire".into() })));
 }
 

@@ -124,8 +124,8 @@ fn a_sort_by_other_keys_needs_a_transaction_that_may_reach_them() {
     let sort = Sort { by: Some(b"job:*->cost"), get: &[b"#", b"job:*->cost"], ..Sort::default() };
     let sort = Sort { count: 2, ..sort };
     let expected = vec![Some("c".into()), Some("-1".into()), Some("a".into()), None];
-    assert_eq!(db.atomically_any(|tx| tx.sort("set", sort)), Ok(expected));
-    assert!(db.atomically(["set"], |tx| tx.sort("set", sort)).is_err());
+    assert_eq!(db.atomically_any(|tx| tx.sort("set", sort)), Ok(Ok(expected)));
+    assert!(db.atomically(["set"], |tx| tx.sort("set", sort)).unwrap().is_err());
 }
 
 #[test]

@@ -1,6 +1,7 @@
 use std::time::{Duration, Instant};
 
-use hotkv_core::{Bytes, Db, ManualClock, Outcome, Popped, Wait};
+use hotkv_core::{Bytes, Db, ManualClock, Outcome, Popped, Scored, Wait};
+use proptest::test_runner::{Config, RngSeed};
 
 /// Long enough never to pass in a test that works.
 pub const PATIENCE: Duration = Duration::from_secs(20);
@@ -36,6 +37,15 @@ pub fn served(wait: Wait<Option<Popped>>) -> Bytes {
 
 pub fn list(db: &Db, key: &str) -> Vec<Bytes> {
     db.lrange(key, 0, -1).unwrap()
+}
+
+pub fn scored(members: Vec<Scored>) -> Vec<(String, f64)> {
+    members.iter().map(|it| (String::from_utf8_lossy(&it.member).into(), it.score)).collect()
+}
+
+/// The same `cases` in every run, or as many as `PROPTEST_CASES` says.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
 #[track_caller]

@@ -37,6 +37,11 @@ fn spec_over_redis() {
 }
 
 #[test]
+fn own() {
+    run_file("own.cases", Embedded::start);
+}
+
+#[test]
 fn aof() {
     let folder = tempfile::tempdir().unwrap();
     run_file("aof.cases", || {
