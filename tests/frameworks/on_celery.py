@@ -2,8 +2,9 @@
 
 import os
 import sys
+from contextlib import suppress
 
-from celery import Celery
+from celery import Celery, exceptions
 
 from job import DELAY_SECONDS, FirstTry, kind_of, perform, port, serve_as_client
 
@@ -26,7 +27,10 @@ def enqueue(name: str) -> None:
 
 
 def result_of(name: str) -> object:
-    return app.AsyncResult(name).get()
+    # Celery can miss a result that is published while it subscribes. Asking again finds it.
+    while True:
+        with suppress(exceptions.TimeoutError):
+            return app.AsyncResult(name).get(timeout=5)
 
 
 def unfinished() -> int:

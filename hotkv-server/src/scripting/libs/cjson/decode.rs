@@ -116,9 +116,12 @@ impl<'a> Decoder<'a> {
 
     #[inline]
     fn skip(&mut self, punctuation: u8) -> bool {
-        let found = self.next_byte() == punctuation;
-        self.at += usize::from(found);
-        found
+        // Rust 1.95 miscompiles the shorter `self.at += usize::from(found)` in optimised builds.
+        if self.next_byte() != punctuation {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     #[inline]
