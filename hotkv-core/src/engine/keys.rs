@@ -66,7 +66,7 @@ impl Locked<'_> {
     ) -> Result<Option<R>> {
         self.check_writable()?;
         match self.find(key) {
-            Some(index) => self.edit_at(key, index, edit).map(Some),
+            Some(index) => self.edit_at(key, Some(index), edit).map(Some),
             None => Ok(None),
         }
     }
@@ -80,38 +80,37 @@ impl Locked<'_> {
         edit: impl FnOnce(&mut T, &mut Changes<'_, '_>) -> Result<R>,
     ) -> Result<R> {
         self.check_writable()?;
-        if let Some(index) = self.find(key) {
-            return self.edit_at(key, index, edit);
-        }
-        let mut value = T::default();
-        let mut changes =
-            Changes { recorder: &mut self.recorder, key, expiry: None, impact: Impact::default() };
-        let result = edit(&mut value, &mut changes);
-        if changes.impact.changed && !value.is_vacant() {
-            self.attach(key, value.into(), None);
-        }
-        result
+        let index = self.find(key);
+        self.edit_at(key, index, edit)
     }
 
+    /// It calls `edit` in one place only, so that the compiler inlines it.
     #[inline(always)]
     fn edit_at<T: Kind, R>(
         &mut self,
         key: Key<'_>,
-        index: usize,
+        index: Option<usize>,
         edit: impl FnOnce(&mut T, &mut Changes<'_, '_>) -> Result<R>,
     ) -> Result<R> {
-        let keyspace = self.locks.shard(shard_of(key.hash)).keyspace_mut(key.database);
-        let entry = keyspace.entry_mut(index);
-        let expiry = entry.expiry();
-        let value = T::of_mut(&mut entry.value).ok_or(Error::WrongType)?;
+        let shard = self.locks.shard(shard_of(key.hash));
+        let is_observed = shard.is_observed();
+        let mut new = None;
+        let (expiry, value) = match index {
+            Some(index) => {
+                let entry = shard.keyspace_mut(key.database).entry_mut(index);
+                (entry.expiry(), T::of_mut(&mut entry.value).ok_or(Error::WrongType)?)
+            }
+            None => (None, new.insert(T::default())),
+        };
         let mut changes =
             Changes { recorder: &mut self.recorder, key, expiry, impact: Impact::default() };
         let result = edit(value, &mut changes);
-        let impact = changes.impact;
-        if value.is_vacant() {
-            self.detach(key, index);
-        } else {
-            self.announce(key, impact);
+        let (impact, is_vacant) = (changes.impact, value.is_vacant());
+        match (index, new) {
+            (Some(index), _) if is_vacant => drop(self.detach(key, index)),
+            (Some(_), _) if is_observed => self.announce(key, impact),
+            (None, Some(new)) if impact.changed && !is_vacant => self.attach(key, new.into(), None),
+            _ => {}
         }
         result
     }

@@ -91,16 +91,7 @@ impl<'e> Locked<'e> {
     }
 
     /// Tells a key's watchers of a change now, and its waiters when the operation ends.
-    #[inline(always)]
     pub(super) fn announce(&mut self, key: Key<'_>, impact: Impact) {
-        let shard = self.shard(key);
-        if !shard.watches.is_empty() || (impact.may_wake && !shard.waiters.is_empty()) {
-            self.tell_watchers_and_waiters(key, impact);
-        }
-    }
-
-    #[inline(never)]
-    fn tell_watchers_and_waiters(&mut self, key: Key<'_>, impact: Impact) {
         let shard = self.shard(key);
         if impact.breaks_watches {
             shard.watches.touch(key);

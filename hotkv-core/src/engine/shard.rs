@@ -37,6 +37,12 @@ impl Shard {
         &mut self.keyspaces[usize::from(database)]
     }
 
+    /// Whether any of its keys is watched or waited on.
+    #[inline]
+    pub(super) fn is_observed(&self) -> bool {
+        !(self.watches.is_empty() && self.waiters.is_empty())
+    }
+
     /// Empties a database, and returns what it held.
     pub(super) fn take_keyspace(&mut self, database: Database) -> Keyspace {
         let old = std::mem::take(self.keyspace_mut(database));

@@ -19,7 +19,7 @@ pub(crate) struct Key<'a> {
 impl Key<'_> {
     #[inline(always)]
     pub(crate) fn to_owned(self) -> OwnedKey {
-        OwnedKey { bytes: self.bytes.into(), hash: self.hash, database: self.database }
+        OwnedKey { bytes: Compact::from(self.bytes), hash: self.hash, database: self.database }
     }
 
     pub(crate) fn in_database(self, database: Database) -> Self {

@@ -23,31 +23,9 @@ impl Inline {
     #[inline(always)]
     pub(crate) fn new(text: &[u8]) -> Option<Self> {
         let mut bytes = [0; INLINE_CAPACITY];
-        // The usual lengths stay in registers. Reading back what `memcpy` wrote stalls the core.
-        match text.len() {
-            4..8 => bytes[..16].copy_from_slice(&padded::<4>(text)?.to_le_bytes()),
-            8..=16 => bytes[..16].copy_from_slice(&padded::<8>(text)?.to_le_bytes()),
-            _ => return Self::of_any_length(text),
-        }
-        Some(Self { len: text.len() as u8, bytes })
-    }
-
-    fn of_any_length(text: &[u8]) -> Option<Self> {
-        let mut bytes = [0; INLINE_CAPACITY];
         bytes.get_mut(..text.len())?.copy_from_slice(text);
         Some(Self { len: text.len() as u8, bytes })
     }
-}
-
-/// A text of `N` to `2 * N` bytes as a little-endian number, from two loads that may overlap.
-#[inline(always)]
-fn padded<const N: usize>(text: &[u8]) -> Option<u128> {
-    let widen = |chunk: &[u8; N]| {
-        let mut word = [0; 16];
-        word[..N].copy_from_slice(chunk);
-        u128::from_le_bytes(word)
-    };
-    Some(widen(text.first_chunk()?) | widen(text.last_chunk()?) << (8 * (text.len() - N)))
 }
 
 impl Deref for Inline {

@@ -98,6 +98,9 @@ impl Registry {
     /// Returns the key's slot if it has waiters and was not yet marked.
     #[inline]
     pub(crate) fn mark_ready(&mut self, key: Key<'_>) -> Option<usize> {
+        if self.is_empty() {
+            return None;
+        }
         self.slot_of(key).filter(|&slot| self.keys[slot].mark_ready())
     }
 
