@@ -210,7 +210,7 @@ fn parse_deletion(mut args: Args) -> Outcome<(References, Args)> {
     let (mut references, mut ids) = (None, None);
     while !args.is_empty() {
         if args.len() > 1 && args.keyword("ids") {
-            ids = Some(counted_ids(&mut args, COUNT_ERRORS)?);
+            ids = Some(counted_ids(&mut args, i64::MAX, COUNT_ERRORS)?);
         } else if references.replace(args.choice(REFERENCES)?).is_some() {
             return Err(Failure::syntax());
         }

@@ -46,9 +46,10 @@ pub(super) fn parse_range(start: &[u8], end: &[u8]) -> Outcome<RangeInclusive<St
 /// Reads `numids id [id ...]`. The messages are for a bad number, and for too few ids.
 pub(super) fn counted_ids<'a>(
     args: &mut Args<'a>,
+    max_count: i64,
     [bad_count, too_few]: [&'static str; 2],
 ) -> Outcome<Args<'a>> {
-    let count = args.integer_or(1..=i64::MAX, bad_count)?;
+    let count = args.integer_or(1..=max_count, bad_count)?;
     args.split_off(count).ok_or_else(|| Failure::new(too_few))
 }
 

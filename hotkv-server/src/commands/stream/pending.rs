@@ -39,7 +39,7 @@ fn parse_nack(mut args: Args) -> Outcome<(NackOptions, Args)> {
         if args.keyword("force") {
             options.force = true;
         } else if args.len() > 1 && args.keyword("ids") {
-            ids = Some(counted_ids(&mut args, COUNT_ERRORS)?);
+            ids = Some(counted_ids(&mut args, i32::MAX.into(), COUNT_ERRORS)?);
         } else if args.len() > 1 && args.keyword("retrycount") {
             let negative = |_| Failure::new("Invalid RETRYCOUNT value, must be >= 0");
             options.mode = Nack::Deliveries(args.integer()?.try_into().map_err(negative)?);
