@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::{Anchor, Db, Store, View, Viewed};
+use super::{Anchor, AnyStore, Db, Store, View, Viewed};
 use crate::engine::{Engine, Locked};
 use crate::keyspace::OwnedKey;
 use crate::wait::{Conclude, Interest, Lane, Request};
@@ -61,7 +61,15 @@ impl Unsynced {
     ///
     /// Dropping the wait undoes nothing, and a later one covers the same writes.
     pub fn sync(&mut self) -> Wait<()> {
-        let saw = self.0.anchor.stamp().map_or(0, |stamp| stamp.saw);
+        self.as_any().sync()
+    }
+}
+
+impl AnyStore<'_> {
+    /// [`Unsynced::sync`], for a view of one. A [`Db`] has nothing to wait for, and inside a
+    /// transaction nothing waits.
+    pub fn sync(&self) -> Wait<()> {
+        let saw = self.0.anchor().stamp().map_or(0, |stamp| stamp.saw);
         self.wait_for(Nothing, Timeout::Now).after(saw)
     }
 }

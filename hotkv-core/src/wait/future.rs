@@ -113,6 +113,22 @@ impl<T: Outcome> Wait<T> {
         self.start(false).or_else(|| self.poll_joined(None))
     }
 
+    /// Joins the line if it has not, and says whether the result can be had without waiting. It
+    /// leaves the result in the wait, so dropping the wait afterwards still loses nothing.
+    pub fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        if matches!(self.stage, Stage::New(..)) {
+            self.waiter.get_or_insert_with(Waiter::new);
+            if let Some(Err(error)) = self.start(false) {
+                self.stage = Stage::Failed(error);
+            }
+        }
+        let is_joined = matches!(self.stage, Stage::Joined { .. });
+        if is_joined && self.poll_end(Some(context.waker())).is_none() {
+            return Poll::Pending;
+        }
+        Poll::Ready(())
+    }
+
     /// A handle that ends this wait from another thread or task.
     pub fn unblocker(&mut self) -> Unblocker {
         if matches!(self.stage, Stage::New(..)) {
@@ -225,6 +241,14 @@ impl<T: Outcome> Wait<T> {
     }
 
     fn poll_joined(&mut self, task: Option<&Waker>) -> Option<Result<T>> {
+        Some(match self.poll_end(task)? {
+            Ok(()) => self.collect(),
+            Err(error) => self.fail(error),
+        })
+    }
+
+    /// `None` until there is an outcome that is as durable as it must be, or the log has failed.
+    fn poll_end(&mut self, task: Option<&Waker>) -> Option<Result<()>> {
         let waiter = self.waiter.as_ref()?;
         if !waiter.is_released() {
             Self::watch_deadline(&mut self.stage, &self.anchor, waiter, task);
@@ -235,12 +259,11 @@ impl<T: Outcome> Wait<T> {
             && let Stage::Joined { enlistment, .. } = &mut self.stage
         {
             match self.anchor.engine.journal.poll_reach(stamp.saw.max(self.saw), enlistment, task) {
-                Poll::Ready(Ok(())) => {}
-                Poll::Ready(Err(error)) => return Some(self.fail(error)),
+                Poll::Ready(reached) => return Some(reached),
                 Poll::Pending => return None,
             }
         }
-        Some(self.collect())
+        Some(Ok(()))
     }
 
     fn watch_deadline(

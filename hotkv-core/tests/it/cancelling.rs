@@ -1,3 +1,4 @@
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use hotkv_core::{Db, End, Error, Timeout::Never};
@@ -19,6 +20,21 @@ fn an_uncollected_pop_goes_to_the_next_in_line() {
     db.rpush("q", ["x"]).unwrap();
     drop(first);
     assert_eq!(served(second), "x");
+}
+
+#[test]
+fn asking_whether_a_wait_is_ready_collects_nothing() {
+    let db = Db::in_memory();
+    let mut context = Context::from_waker(Waker::noop());
+    let mut early = db.blpop(["q"], Never);
+    assert!(early.poll_ready(&mut context).is_pending());
+    db.rpush("q", ["x", "y"]).unwrap();
+    let mut late = db.blpop(["q"], Never);
+    assert!(early.poll_ready(&mut context).is_ready() && late.poll_ready(&mut context).is_ready());
+    assert_eq!(db.llen("q"), Ok(0));
+    drop(late);
+    assert_eq!(list(&db, "q"), ["y"]);
+    assert_eq!(served(early), "x");
 }
 
 #[test]
