@@ -89,7 +89,7 @@ TEST(deleting_entries_heeds_the_groups) {
   fill(db, 4);
   OK(READ("ann", 0));
   hkv_entries_free(entries);
-  hkv_stream_id ids[] = {{1, 0}, {2, 0}, {3, 0}, {4, 0}, {5, 0}};
+  hkv_stream_id ids[] = {{1, 0}, {2, 0}, {3, 0}, {4, 0}, {0, 1}};
   hkv_deletion outcomes[2];
   OK(hkv_xdelex(db, S("s"), &ids[3], 2, HKV_ACKED, outcomes));
   CHECK(outcomes[0] == HKV_ENTRY_STILL_NEEDED && outcomes[1] == HKV_ENTRY_NOT_FOUND);

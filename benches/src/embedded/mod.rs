@@ -1,5 +1,6 @@
 //! The in-process rows.
 
+mod c_abi;
 mod stores;
 mod workloads;
 
@@ -14,6 +15,10 @@ const PER_JOB: &str = "ns a job";
 /// "Within 25%" of the blocking form's time.
 const AWAITED: &[Metric] = &[
     Metric::cost("ns a job, `.await`", &[Target::TimesOwn(0.8, "`.wait()`")]),
+    Metric::cost("ns a job, `.wait()`", &[]),
+];
+const FROM_C: &[Metric] = &[
+    Metric::cost("ns a job, from C", &[Target::TimesOwn(0.8, "`.wait()`")]),
     Metric::cost("ns a job, `.wait()`", &[]),
 ];
 
@@ -126,6 +131,28 @@ pub const SECTION: Section = Section {
                 Ok(vec![workloads::ranked_awaited(options)?, blocking])
             },
             needs: &[],
+        },
+        Row {
+            name: "queue-c",
+            workload: "`queue` in a C program, through the shared library",
+            contenders: &[Hotkv],
+            metrics: FROM_C,
+            measure: |_, options| {
+                let blocking = workloads::queue(&Db::in_memory(), options)?;
+                Ok(vec![c_abi::measure("queue", options)?, blocking])
+            },
+            needs: &["c-abi"],
+        },
+        Row {
+            name: "ranked-c",
+            workload: "`ranked` in a C program, through the shared library",
+            contenders: &[Hotkv],
+            metrics: FROM_C,
+            measure: |_, options| {
+                let blocking = workloads::ranked(&Db::in_memory(), options)?;
+                Ok(vec![c_abi::measure("ranked", options)?, blocking])
+            },
+            needs: &["c-abi"],
         },
         Row {
             name: "everysec",

@@ -116,7 +116,7 @@ fn together(
 }
 
 /// Warms up with ever longer runs, which also tell how many jobs fill the timed one.
-fn time(options: &Options, mut run: impl FnMut(usize) -> Result<()>) -> Result<f64> {
+pub fn time(options: &Options, mut run: impl FnMut(usize) -> Result<()>) -> Result<f64> {
     let mut seconds_for = |jobs: f64| {
         let start = Instant::now();
         run(jobs as usize).map(|()| start.elapsed().as_secs_f64())
