@@ -109,6 +109,16 @@ pub enum Error {
     /// The operation needs a data folder, and the database is in memory.
     #[error("the database keeps nothing on disk")]
     NotDurable,
+    /// The database is a replica, and only its primary changes the data.
+    #[error("You can't write against a read only replica.")]
+    ReadOnly,
+    /// The wait was ended because the database became a replica.
+    #[error("force unblock from blocking operation, instance state changed (master -> replica?)")]
+    Demoted,
+    /// A [`Feed`](crate::replication::Feed) or an [`Intake`](crate::replication::Intake) cannot go
+    /// on, for the reason given.
+    #[error("{0}")]
+    Replication(&'static str),
     /// The system refused to start one of the engine's background threads.
     #[error("cannot start a background thread: {0}")]
     Thread(std::io::ErrorKind),
@@ -131,7 +141,8 @@ impl Error {
             Self::WrongType => "WRONGTYPE",
             Self::NoGroup(_) => "NOGROUP",
             Self::GroupExists => "BUSYGROUP",
-            Self::Unblocked => "UNBLOCKED",
+            Self::Unblocked | Self::Demoted => "UNBLOCKED",
+            Self::ReadOnly => "READONLY",
             Self::LogFailed(_) => "MISCONF",
             Self::OutcomeUnknown(_) => "IOERR",
             _ => "ERR",

@@ -25,6 +25,7 @@
 //! | Make several operations one step | [`Store::atomically`], [`Watch`] |
 //! | Write from async code or in batches | [`Unsynced`] |
 //! | Keep the data on disk | [`Db::open`], [`SyncMode`], [`Store::wait_aof`], [`Db::backup`] |
+//! | Keep a copy elsewhere | [`Store::wait_replicas`], [`replication`] |
 //!
 //! The `tokio` feature makes waits count against tokio's cooperative budget, and adds
 //! `Builder::tokio_timer`. Waits work on tokio, or any other executor, without it.
@@ -42,6 +43,7 @@ mod keyspace;
 mod log;
 pub mod number;
 mod ops;
+pub mod replication;
 mod sync;
 mod types;
 mod wait;

@@ -68,7 +68,7 @@ impl Locked<'_> {
         Ok(())
     }
 
-    fn review_waiters(&mut self, database: Database) {
+    pub(super) fn review_waiters(&mut self, database: Database) {
         for shard in 0..SHARDS {
             for slot in self.locks.shard(shard).waiters.mark_database_ready(database) {
                 self.agenda().add_ready(shard, slot);

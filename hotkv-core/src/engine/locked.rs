@@ -127,7 +127,8 @@ impl<'e> Locked<'e> {
         }
         let wrote = self.recorder.commit();
         let mut saw = wrote;
-        if self.engine().journal.is_recording() {
+        let is_recording = self.engine().journal.is_recording();
+        if is_recording {
             self.locks.iter_mut().for_each(|shard| {
                 shard.position = shard.position.max(wrote);
                 saw = saw.max(shard.position);
@@ -137,6 +138,9 @@ impl<'e> Locked<'e> {
         self.locks.unlock();
         if let Some(agenda) = self.agenda.take() {
             agenda.release(stamp);
+        }
+        if is_recording {
+            self.engine().journal.hub().wake_readers();
         }
         stamp
     }

@@ -8,6 +8,7 @@ mod locks;
 mod recorder;
 pub(crate) mod reentry;
 mod replay;
+mod replica;
 mod shard;
 mod snapshot;
 mod storage;
@@ -46,7 +47,11 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub(crate) fn new(options: &Builder, journal: Journal) -> Arc<Self> {
+    pub(crate) fn new(options: &Builder) -> Arc<Self> {
+        Self::with_hasher(options, KeyHasher::new())
+    }
+
+    fn with_hasher(options: &Builder, hasher: KeyHasher) -> Arc<Self> {
         Arc::new_cyclic(|engine: &Weak<Self>| {
             let engine = Weak::clone(engine);
             let sweep = move |shard| _ = engine.upgrade().map(|engine| engine.sweep(shard));
@@ -56,9 +61,9 @@ impl Engine {
                 closed: AtomicBool::new(false),
                 sweeper: Timer::new("hotkv-sweeper", options.clock.clone(), sweep),
                 reaper: Reaper::default(),
-                hasher: KeyHasher::new(),
+                hasher,
                 clock: options.clock.clone(),
-                journal,
+                journal: Journal::new(options.is_replica),
                 deadlines: Deadlines::new(options),
                 metadata_version: AtomicU64::new(0),
                 dropped_pops: AtomicU64::new(0),

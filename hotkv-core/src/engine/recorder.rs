@@ -56,11 +56,23 @@ impl<'e> Recorder<'e> {
         self.push(effect);
     }
 
+    /// Adds effects that are encoded already.
+    pub(super) fn extend(&mut self, effects: &[u8]) {
+        if self.is_on() {
+            self.buffer().extend_from_slice(effects);
+        }
+    }
+
     fn encode(&mut self, effect: &Effect<'_>) {
+        effect.encode(self.buffer());
+    }
+
+    #[inline]
+    fn buffer(&mut self) -> &mut Vec<u8> {
         if self.record.capacity() == 0 {
             self.record = SPARE.try_with(Cell::take).unwrap_or_default();
         }
-        effect.encode(&mut self.record);
+        &mut self.record
     }
 
     /// Hands the record to the journal, and returns its position, or 0 if there is none.

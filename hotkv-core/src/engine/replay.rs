@@ -13,20 +13,24 @@ use crate::{Error, Result};
 
 impl Locked<'_> {
     /// Watchers and waiters hear of the changes, but they are not recorded again. Needs the gate.
-    pub(crate) fn replay(&mut self, record: &[u8]) -> Result<()> {
+    pub(crate) fn replay(&mut self, mut record: &[u8]) -> Result<()> {
+        self.replay_from(&mut record)
+    }
+
+    /// Like [`Self::replay`], and leaves `record` at the first effect that was not repeated.
+    pub(crate) fn replay_from(&mut self, record: &mut &[u8]) -> Result<()> {
         self.recorder.replaying = true;
         let result = self.replay_effects(record);
         self.recorder.replaying = false;
         result
     }
 
-    fn replay_effects(&mut self, mut record: &[u8]) -> Result<()> {
+    fn replay_effects(&mut self, record: &mut &[u8]) -> Result<()> {
         let engine = self.engine();
         let known = |database: Database| engine.database(database.into());
         let mut selected = Err(Error::InvalidRecord("it changes a key without naming one"));
         while !record.is_empty() {
-            let effect;
-            (effect, record) = postcard::take_from_bytes(record)
+            let (effect, rest) = postcard::take_from_bytes(record)
                 .map_err(|_| Error::InvalidRecord("it cannot be decoded"))?;
             let key = || selected.clone();
             match effect {
@@ -54,6 +58,7 @@ impl Locked<'_> {
                 Effect::Hash(change) => self.apply::<Hash>(key()?, change)?,
                 Effect::Set(change) => self.apply::<Set>(key()?, change)?,
             }
+            *record = rest;
         }
         Ok(())
     }

@@ -50,6 +50,15 @@ impl Shard {
         old
     }
 
+    /// Swaps all its keys with those of the same shard in another engine.
+    pub(super) fn exchange_keyspaces(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.keyspaces, &mut other.keyspaces);
+        self.position = 0;
+        for (_, database) in self.keyspaces.iter().zip(0..) {
+            self.watches.touch_where(database, |_| true);
+        }
+    }
+
     pub(super) fn swap_keyspaces(&mut self, first: Database, second: Database) {
         let pair = [first, second].map(usize::from);
         self.keyspaces.swap(pair[0], pair[1]);

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Engine, SHARDS, Snapshot};
-use crate::journal::Journal;
 use crate::log::{Folder, Image, Inspection, Mark, Replay, Report, Source, Storage, StorageError};
 use crate::{Builder, Error, Result};
 
@@ -16,13 +15,15 @@ const TOO_FEW_DATABASES: Error =
 
 impl Engine {
     pub(crate) fn open(options: &Builder, folder: Folder) -> Result<Arc<Self>> {
-        let engine = Self::new(options, Journal::default());
+        let engine = Self::new(options);
         let opened = engine.load(|replay| {
             let storage = Storage::open(folder, options.sync_mode, replay)?;
             engine.journal.attach(Arc::clone(&storage));
-            storage.start(Arc::clone(&engine))
+            storage.start(Arc::clone(&engine))?;
+            // A replica may have records that this folder lost, so its own must not pass for them.
+            Ok(if options.is_replica { Ok(()) } else { engine.journal.fork_history() })
         });
-        opened.inspect_err(|_| _ = engine.close())?;
+        opened.flatten().inspect_err(|_| _ = engine.close())?;
         Ok(engine)
     }
 
@@ -30,7 +31,7 @@ impl Engine {
     pub(crate) fn inspect(path: &Path, repair: bool) -> Result<Report> {
         let mut options = Builder::default();
         loop {
-            let engine = Self::new(&options, Journal::default());
+            let engine = Self::new(&options);
             let report = engine.inspect_into(path, repair);
             engine.close()?;
             if report != Err(TOO_FEW_DATABASES) || options.databases == u16::MAX {

@@ -1,7 +1,6 @@
 use super::Db;
 use crate::clock::Clock;
 use crate::engine::Engine;
-use crate::journal::Journal;
 use crate::keyspace::Database;
 use crate::{ManualClock, SyncMode};
 
@@ -17,6 +16,7 @@ pub struct Builder {
     pub(crate) databases: Database,
     pub(crate) clock: Clock,
     pub(crate) sync_mode: SyncMode,
+    pub(crate) is_replica: bool,
     #[cfg(feature = "tokio")]
     pub(crate) tokio_timer: bool,
 }
@@ -27,6 +27,7 @@ impl Default for Builder {
             databases: 16,
             clock: Clock::System,
             sync_mode: SyncMode::default(),
+            is_replica: false,
             #[cfg(feature = "tokio")]
             tokio_timer: false,
         }
@@ -59,6 +60,6 @@ impl Builder {
 
     /// Creates an empty database that keeps nothing on disk.
     pub fn in_memory(self) -> Db {
-        Db::new(Engine::new(&self, Journal::default()))
+        Db::new(Engine::new(&self))
     }
 }

@@ -85,6 +85,11 @@ impl<A: Access> Store<A> {
         self.0.view().engine()
     }
 
+    /// The engine, for something that outlives this handle without keeping the database open.
+    pub(crate) fn shared_engine(&self) -> std::sync::Arc<Engine> {
+        std::sync::Arc::clone(&self.0.view().anchor().engine)
+    }
+
     /// The end of an `Unsynced`'s own last record, or for a `Db` of anybody's.
     pub(crate) fn last_write(&self) -> Position {
         let own = self.0.view().anchor().stamp().map_or(Position::MAX, |stamp| stamp.wrote);

@@ -55,6 +55,7 @@ impl OwnedKey {
 }
 
 /// Hashes keys with a secret seed, so that clients cannot aim at one shard or bucket.
+#[derive(Clone)]
 pub(crate) struct KeyHasher(ahash::RandomState);
 
 impl KeyHasher {

@@ -13,6 +13,7 @@ mod lists;
 mod move_any;
 #[cfg(feature = "tokio")]
 mod on_tokio;
+mod replication;
 mod sets;
 mod sorted_sets;
 mod stream_restarts;

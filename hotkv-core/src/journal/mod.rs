@@ -1,10 +1,17 @@
 //! Where the record of each operation goes, and how far the records have got.
 
+mod role;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
+use parking_lot::Mutex;
+pub(crate) use role::mark_of;
+
 pub(crate) use crate::log::{Enlistment, Position};
-use crate::log::{Level, Log, Mark, Storage, StorageError};
+use crate::log::{Level, Log, Storage, StorageError};
+use crate::replication::{History, Hub};
 use crate::{Error, Result};
 
 /// What an operation depends on.
@@ -31,12 +38,33 @@ impl Stamp {
 pub(crate) struct Journal {
     /// Set once the data folder has been loaded.
     storage: OnceLock<Arc<Storage>>,
+    hub: Arc<Hub>,
+    is_recording: AtomicBool,
+    is_replica: AtomicBool,
+    term: AtomicU64,
+    history: Mutex<History>,
 }
 
 impl Journal {
+    pub(crate) fn new(is_replica: bool) -> Self {
+        Self { is_replica: is_replica.into(), is_recording: is_replica.into(), ..Self::default() }
+    }
+
     /// Every shard must be locked.
     pub(crate) fn attach(&self, storage: Arc<Storage>) {
+        // A history that cannot be read is as good as none: it agrees with no other.
+        let history = String::from_utf8_lossy(&storage.log.history()).parse();
+        *self.history.lock() = history.unwrap_or_default();
         self.storage.get_or_init(|| storage);
+        self.review();
+    }
+
+    fn review(&self) {
+        self.is_recording.store(self.has_records() || self.is_replica(), Relaxed);
+    }
+
+    fn has_records(&self) -> bool {
+        self.is_durable() || self.hub.is_on()
     }
 
     #[inline]
@@ -49,10 +77,11 @@ impl Journal {
         self.storage().map(|storage| &storage.log)
     }
 
-    /// Whether anything reads records. Changes only while every shard is locked.
+    /// Whether there is a log, a backlog or a primary. If not, this load is all that an operation
+    /// pays for the journal. Changes only while every shard is locked.
     #[inline]
     pub(crate) fn is_recording(&self) -> bool {
-        self.is_durable()
+        self.is_recording.load(Relaxed)
     }
 
     /// Whether results must wait for a disk.
@@ -64,22 +93,27 @@ impl Journal {
     /// Fails when the data must not change.
     #[inline]
     pub(crate) fn check_writable(&self) -> Result<()> {
+        match self.is_recording() {
+            false => Ok(()),
+            true if self.is_replica() => Err(Error::ReadOnly),
+            true => self.check_log(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn check_log(&self) -> Result<()> {
         self.log().and_then(Log::failure).map_or(Ok(()), |cause| Err(refusal(cause)))
     }
 
     /// Called under the locks of every shard that `record` changed.
     pub(crate) fn append(&self, record: &[u8]) -> Position {
-        self.log().map_or(0, |log| log.append(record))
+        let log = || self.log().map_or(0, |log| log.append(record));
+        if self.hub.is_on() { self.hub.append(record, || _ = log()) } else { log() }
     }
 
     /// The end of the last record.
     pub(crate) fn position(&self) -> Position {
-        self.log().map_or(0, Log::appended)
-    }
-
-    /// Where the history stands. It is exact while every shard is locked.
-    pub(crate) fn mark(&self) -> Mark {
-        Mark { position: self.position(), history: self.log().map_or_else(Vec::new, Log::history) }
+        self.log().map_or_else(|| self.hub.end(), Log::appended)
     }
 
     /// A log that has failed vouches for nothing.
@@ -121,6 +155,9 @@ impl Journal {
     }
 
     pub(crate) fn close(&self) -> Result<()> {
+        self.hub.revoke_waits(&Error::Closed);
+        self.hub.fail_readers(&Error::Closed);
+        self.hub.wake_readers();
         Ok(self.storage().map_or(Ok(()), Storage::close)?)
     }
 }
