@@ -3,7 +3,9 @@
 //! Appending only copies into a buffer. A thread that needs its record written or synced does
 //! that itself, for all who appended before it. A task leaves the work to a background thread.
 
+mod crowd;
 mod output;
+mod threads;
 
 use std::mem;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -14,6 +16,7 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::atomic::AtomicCell;
 use parking_lot::Mutex;
 
+use self::crowd::Crowd;
 use self::output::Output;
 use super::Position;
 use super::bell::Bell;
@@ -30,7 +33,7 @@ const FULL_BUFFER: usize = 256 << 10;
 /// The compactor is told each time the log has grown by this much.
 const GROWTH_STEP: u64 = 1 << 20;
 /// Beyond this size a frame's sync is dominated by its bytes, and writing zeros first is a loss.
-const LARGE_FRAME: usize = 64 << 10;
+const LARGE_FRAME: usize = 32 << 10;
 
 pub(crate) struct Log {
     mode: AtomicCell<SyncMode>,
@@ -44,6 +47,7 @@ pub(crate) struct Log {
     history: Mutex<Vec<u8>>,
     written: Arc<Stage>,
     synced: Arc<Stage>,
+    crowd: Crowd,
     /// The first failure. Nothing is written after it, because what is on the disk is unknown.
     failure: OnceLock<StorageError>,
     is_closing: AtomicBool,
@@ -77,6 +81,7 @@ impl Log {
             history: Mutex::new(mark.history),
             written: Arc::new(Stage::new(mark.position)),
             synced: Arc::new(Stage::new(mark.position)),
+            crowd: Crowd::default(),
             failure: OnceLock::new(),
             is_closing: AtomicBool::new(false),
             writer_bell: Bell::default(),
@@ -153,12 +158,18 @@ impl Log {
         if let Some(turn) = self.written.turn_to_reach(position) {
             self.finish(turn, Self::write_pending)?;
         }
-        if level == Level::Synced
-            && let Some(turn) = self.synced.turn_to_reach(position)
-        {
-            self.finish(turn, Self::sync_written)?;
+        if level == Level::Synced {
+            self.crowd.arrive();
+            self.sync_up_to(position)?;
         }
         Ok(())
+    }
+
+    /// The records up to `position` must be written.
+    fn sync_up_to(&self, position: Position) -> Result<()> {
+        let Some(turn) = self.synced.turn_to_reach(position) else { return Ok(()) };
+        self.crowd.gather();
+        self.finish(turn, |log| log.crowd.serve(|| log.sync_written()))
     }
 
     /// Like [`Self::reach`], but has a background thread do the work and wake `waker`.
@@ -172,7 +183,12 @@ impl Log {
         let (stage, position) = (self.stage(level), self.within_history(position));
         if stage.reached() < position && self.failure().is_none() {
             match waker.map(|waker| stage.enlist(position, waker)) {
-                Some(Some(place)) => *enlistment = place,
+                Some(Some(place)) => {
+                    *enlistment = place;
+                    if level == Level::Synced {
+                        self.crowd.arrive();
+                    }
+                }
                 // The stage has moved on, or ended, since we looked.
                 Some(None) => return self.poll_reach(level, position, enlistment, waker),
                 None => {}
@@ -276,34 +292,6 @@ impl Log {
             .and_then(|()| self.sync_all());
         self.fail(&StorageError::Closed);
         outcome
-    }
-
-    /// The thread that writes for tasks. In `everysec` mode they must not wait behind a sync.
-    pub(super) fn run_writer(&self) {
-        while !self.is_closing() {
-            self.writer_bell.wait(None);
-            // A failure reaches everybody through `self.failure`.
-            let _ = self.reach(Level::Written, Position::MAX);
-        }
-    }
-
-    /// The thread that syncs for tasks, and once a tick after a write.
-    pub(super) fn run_syncer(&self) {
-        while !self.is_closing() {
-            let next_tick = self.pending.lock().next_tick;
-            self.syncer_bell.wait(next_tick);
-            let is_tick = next_tick.is_some_and(|tick| tick <= Instant::now());
-            if is_tick {
-                self.pending.lock().next_tick = None;
-                self.compactor_bell.ring();
-            }
-            let is_wanted = self.is_sync_wanted.swap(false, Ordering::AcqRel);
-            if is_wanted || (is_tick && self.mode() != SyncMode::Never) {
-                let _ = self.reach(Level::Synced, Position::MAX);
-            } else if is_tick {
-                self.writer_bell.ring();
-            }
-        }
     }
 
     #[inline]

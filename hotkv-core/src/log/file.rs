@@ -117,7 +117,7 @@ impl FrameWriter {
             return;
         }
         self.prepared = self.end;
-        let goal = self.end + self.end.clamp(256, 512 << 10);
+        let goal = self.end + self.end.clamp(256, 128 << 10);
         while self.prepared < goal {
             let zeros = &ZEROS[..ZEROS.len().min((goal - self.prepared) as usize)];
             let outcome = self.file.write(self.prepared, zeros);
