@@ -84,6 +84,9 @@ impl Request for MoveAny {
 
     fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<Moved>> {
         let moved = first_with_data(self.sources.iter().map(OwnedKey::key), |source| {
+            if locked.is_promised(source) {
+                return Ok(None);
+            }
             move_one(locked, (source, self.from), (self.destination.key(), self.to))
         })?;
         Ok(moved.map(|(index, value)| Moved { source: self.sources[index].name(), value }))

@@ -41,7 +41,8 @@ pub(crate) trait Request: Send + Unpin + 'static {
     }
 
     /// Does the work if it can. `None` means that it must go on waiting, and an error ends the
-    /// wait. It may touch only its keys and destination.
+    /// wait. It may touch only its keys and destination, and must take nothing from a key that
+    /// [`Locked::is_promised`].
     fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<Self::Found>>;
 
     /// After an attempt that found nothing: the Unix millisecond at which time alone will give

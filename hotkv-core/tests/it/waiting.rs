@@ -21,12 +21,15 @@ fn a_turn_on_one_list_does_not_overtake_on_another() {
     let db = Db::in_memory();
     let older = waiting(db.blpop(["high"], Never));
     let younger = waiting(db.blpop(["high", "low"], Never));
+    let also_older = waiting(db.blpop(["high"], Never));
+    let mover = waiting(db.blmoveany(["high", "low"], "done", End::Left, End::Left, Never));
     let fill = db.atomically(["low", "high"], |tx| {
-        tx.rpush("low", ["l"])?;
-        tx.rpush("high", ["h"])
+        tx.rpush("low", ["l1", "l2"])?;
+        tx.rpush("high", ["h1", "h2"])
     });
-    assert_eq!(fill, Ok(Ok(1)));
-    assert_eq!([served(older), served(younger)], ["h", "l"]);
+    assert_eq!(fill, Ok(Ok(2)));
+    assert_eq!([older, younger, also_older].map(served), ["h1", "l1", "h2"]);
+    assert_eq!(ended(mover).unwrap().unwrap().value, "l2");
 }
 
 #[test]
