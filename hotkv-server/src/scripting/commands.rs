@@ -46,7 +46,7 @@ fn evalsha(cx: &mut Context, args: Args) -> Outcome {
 fn program(script: Script, digest: &Digest) -> Program<'_> {
     let Script { code, flags, is_one_line, .. } = script;
     let (entry, counts) = (super::vm::Entry::Script(code), Default::default());
-    Program { entry, name: digest.as_str(), flags, is_one_line, counts }
+    Program { entry, name: digest.as_bytes(), flags, is_one_line, counts }
 }
 
 fn exists(cx: &mut Context, digests: Args) -> Outcome {
@@ -74,6 +74,6 @@ fn load(cx: &mut Context, mut args: Args) -> Outcome {
     let digest = Digest::of(source);
     isolated(cx, |cx, Interpreter { vm, scripts, .. }| {
         scripts.load(vm, digest, source)?;
-        cx.reply(digest.as_str())
+        cx.reply(digest.as_bytes())
     })
 }

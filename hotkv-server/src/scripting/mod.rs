@@ -7,7 +7,7 @@
 //! | Layer | Modules |
 //! |---|---|
 //! | Commands, and what a run may do | `commands`, `functions`, `scripts`, `header`, `run`, `busy` |
-//! | The interpreter and its sandbox | `vm`, `sandbox.lua`, `session`, `libs`, `from_resp`, `to_resp` |
+//! | The interpreter and its sandbox | `vm`, the `.lua` files, `session`, `libs`, `from_resp`, `to_resp` |
 //! | LuaJIT's C API | `bridge` |
 
 mod bridge;

@@ -41,7 +41,7 @@ impl<'a> Invocation<'a> {
 /// Compiled code, and what errors and FUNCTION STATS say about it.
 pub(super) struct Program<'a> {
     pub entry: Entry,
-    pub name: &'a str,
+    pub name: &'a [u8],
     /// `None` for a script without a shebang, whose commands are judged one by one.
     pub flags: Option<Flags>,
     pub is_one_line: bool,
@@ -112,7 +112,8 @@ impl Program<'_> {
             .line
             .or(self.is_one_line.then_some(1))
             .map_or(String::new(), |line| format!(":{line}"));
-        [&error.message, format!(" script: {}, on {source}{line}.", self.name).as_bytes()].concat()
+        let place = format!(" script: {}, on {source}{line}.", self.name.escape_ascii());
+        [&error.message, place.as_bytes()].concat()
     }
 }
 
@@ -173,7 +174,7 @@ impl Run<'_, '_> {
         if self.has_written && self.cx.session.config.owns_process {
             tracing::warn!(
                 "exiting in the middle of script {}; none of its writes are kept",
-                self.program.name
+                self.program.name.escape_ascii()
             );
             std::process::exit(0);
         }
@@ -182,7 +183,7 @@ impl Run<'_, '_> {
 
     #[cold]
     fn become_slow(&self, started: Instant) {
-        let Program { name, counts, .. } = *self.program;
+        let (name, counts) = (self.program.name.escape_ascii().to_string(), self.program.counts);
         tracing::warn!(
             "script {name} is still running after {:?}, so other clients get BUSY",
             started.elapsed()
@@ -192,7 +193,7 @@ impl Run<'_, '_> {
             request.push(self.command.name.as_bytes());
             self.arguments.clone().for_each(|argument| request.push(argument));
         }
-        let (name, has_written) = (name.to_owned(), self.has_written);
+        let has_written = self.has_written;
         let run = SlowRun { kind, name, request, started, counts, has_written, is_killed: false };
         self.cx.server.scripting.busy.set(Some(run));
     }

@@ -3,11 +3,12 @@
 -- Every table that scripts share is frozen: they get an empty proxy, which reads from the real table
 -- and refuses writes. The functions that ignore metatables are wrapped to respect that. Nothing here
 -- may hand out a real table, a function's environment or a way to run code with the hook off.
-local native = ...
+local native, assigns_globals = ...
 
 local error, next, tostring, type = error, next, tostring, type
 local pairs, pcall, rawget, rawset, setmetatable = pairs, pcall, rawget, rawset, setmetatable
 local collectgarbage, concat, loadstring = collectgarbage, table.concat, loadstring
+local setfenv = setfenv
 local create, wrap, insert, tohex = coroutine.create, coroutine.wrap, table.insert, bit.tohex
 
 local READ_ONLY = "Attempt to modify a readonly table"
@@ -168,6 +169,10 @@ setfenv(0, environment)
 
 return {
   globals = globals,
+  -- Code that assigns to no global cannot change the real table, so it may read that directly.
+  skip_proxy = function(script)
+    return assigns_globals(script) and script or setfenv(script, globals)
+  end,
   set_loading = function(is_loading)
     environment_meta.__index = is_loading and loading_globals or globals
   end,

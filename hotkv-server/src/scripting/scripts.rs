@@ -24,13 +24,13 @@ impl Digest {
 
     /// Takes any forty bytes: those that are no digest just name no script.
     pub fn parse(text: &[u8]) -> Option<Self> {
-        let mut digest = Self(text.try_into().ok()?);
-        digest.0.make_ascii_lowercase();
-        Some(digest)
+        // Letters have bit 6 and digits do not. Unlike `to_ascii_lowercase`, this has no branch.
+        let lower = |byte: u8| byte | (byte & 0x40) >> 1;
+        Some(Self(<[u8; 40]>::try_from(text).ok()?.map(lower)))
     }
 
-    pub fn as_str(&self) -> &str {
-        str::from_utf8(&self.0).unwrap_or_default()
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
     }
 }
 
@@ -48,7 +48,7 @@ pub(super) struct Script {
 
 #[derive(Default)]
 pub(super) struct Scripts {
-    by_digest: HashMap<Digest, Script>,
+    by_digest: HashMap<Digest, Script, ahash::RandomState>,
     /// Candidates for eviction, oldest first.
     evaluated: VecDeque<Digest>,
 }

@@ -235,6 +235,28 @@ fn no_shared_table_can_be_changed() {
     assert_eq!(run(script), ":13\r\n");
 }
 
+/// A script that assigns to no global runs without the proxy, so no assignment may be missed.
+#[test]
+fn every_assignment_to_a_global_is_refused() {
+    // Enough constants and instructions that their counts take more than one byte.
+    let long: String = (0..300).map(|number| format!("type('s{number}', {number}.5) ")).collect();
+    for assignment in [
+        "redis = 1",
+        "leak = 1",
+        "local a; a, KEYS = 1, 2",
+        "function tostring() end",
+        "pcall(type); (function() return function() cjson = nil end end)()()",
+        "loadstring('redis = 1')()",
+        "_G.redis = 1",
+    ] {
+        for script in
+            [assignment.to_owned(), format!("(function() {long} end)() {long} {assignment}")]
+        {
+            assert_errors(&[(&script, "Attempt to modify a readonly table")]);
+        }
+    }
+}
+
 #[test]
 fn settings_end_with_the_run() {
     run("cjson.encode_number_precision(1) math.randomseed(10) collectgarbage('stop') error('now')");

@@ -34,6 +34,7 @@ pub(super) struct Vm {
 struct Sandbox {
     globals: Pinned,
     set_loading: Pinned,
+    skip_proxy: Pinned,
     /// The names `KEYS` and `ARGV`, which saves hashing them for each run.
     input_names: [Pinned; 2],
 }
@@ -57,8 +58,13 @@ impl Vm {
     }
 
     pub fn compile_script(&mut self, code: &[u8]) -> Result<Pinned, ScriptError> {
-        let compiled =
-            self.enter(&mut NoHost, |lua| lua.load(code, c"@user_script").map(|_| lua.pin()))?;
+        let skip_proxy = self.sandbox.skip_proxy;
+        let compiled = self.enter(&mut NoHost, |lua| {
+            lua.push_pinned(skip_proxy);
+            lua.load(code, c"@user_script")?;
+            lua.call(1);
+            Ok::<_, String>(lua.pin())
+        })?;
         compiled.map_err(|problem| {
             ScriptError::new(format!("Error compiling script (new function): {problem}"))
         })
@@ -164,24 +170,30 @@ impl Vm {
                 break;
             }
         }
+        self.state.release_spare_memory();
     }
 }
 
 impl Sandbox {
     fn build(lua: &mut Lua<'_>) -> Self {
-        lua.load(include_bytes!("sandbox.lua"), c"=sandbox")
-            .unwrap_or_else(|problem| lua.raise(problem));
+        let load = |lua: &mut Lua<'_>, source: &[u8]| {
+            lua.load(source, c"=sandbox").unwrap_or_else(|problem| lua.raise(problem));
+        };
+        load(lua, include_bytes!("sandbox.lua"));
         libs::push_natives(lua);
-        let controls = lua.call(1);
-        let [globals, set_loading] = ["globals", "set_loading"].map(|name| {
-            lua.push_field(controls, name);
-            lua.pin()
-        });
+        load(lua, include_bytes!("assigns_globals.lua"));
+        lua.call(0);
+        let controls = lua.call(2);
+        let [globals, set_loading, skip_proxy] =
+            ["globals", "set_loading", "skip_proxy"].map(|name| {
+                lua.push_field(controls, name);
+                lua.pin()
+            });
         let input_names = ["KEYS", "ARGV"].map(|name| {
             lua.push_string(name);
             lua.pin()
         });
-        Self { globals, set_loading, input_names }
+        Self { globals, set_loading, skip_proxy, input_names }
     }
 
     fn set_loading(self, lua: &mut Lua<'_>, is_loading: bool) {

@@ -130,6 +130,12 @@ impl<'call> Lua<'call> {
     }
 
     #[inline]
+    pub fn arguments(&self) -> impl Iterator<Item = Value<'call>> {
+        // SAFETY: arguments are never popped.
+        (0..self.arguments).map(|index| unsafe { self.view(Slot(index + 1)) })
+    }
+
+    #[inline]
     pub fn get(&self, slot: Slot) -> Value<'_> {
         // SAFETY: nothing is popped while `self` is borrowed.
         unsafe { self.view(slot) }

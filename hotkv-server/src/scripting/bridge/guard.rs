@@ -1,13 +1,13 @@
-//! What keeps a script within bounds: the memory limit, the native stack limit, and the hook that
-//! lets the host stop it.
+//! What keeps a script within bounds: the native stack limit, and the hook that lets the host stop
+//! it.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use mlua_sys::{self as ffi, lua_State};
 
-use super::{Lua, Shared};
+use super::Lua;
 use crate::scripting::session::Host;
 
 /// Instructions between two calls of the hook. The largest native frame that a script can nest,
@@ -41,7 +41,8 @@ impl Lua<'_> {
 
     /// The bytes that may still be allocated.
     pub fn memory_left(&self) -> usize {
-        self.shared().limit.get().saturating_sub(self.shared().used.get())
+        let heap = &self.shared().heap;
+        heap.limit.get().saturating_sub(heap.used.get())
     }
 
     /// Says whether native code may recurse into one more table. A walk over tables can take
@@ -101,25 +102,4 @@ unsafe extern "C-unwind" fn hook(raw: *mut lua_State, _: *mut ffi::lua_Debug) {
         lua.doom("C stack overflow");
     }
     lua.tick();
-}
-
-/// Counts what LuaJIT's allocator hands out, and refuses growth past the limit.
-pub(super) unsafe extern "C" fn allocate(
-    shared: *mut c_void,
-    block: *mut c_void,
-    old_size: usize,
-    new_size: usize,
-) -> *mut c_void {
-    // SAFETY: `State::new` registered this function with a `Shared` that outlives it.
-    let shared = unsafe { &*shared.cast::<Shared>() };
-    let used = shared.used.get().saturating_sub(old_size).saturating_add(new_size);
-    if new_size > old_size && used > shared.limit.get() {
-        return ptr::null_mut();
-    }
-    // SAFETY: LuaJIT's request goes unchanged to the allocator that owns its blocks.
-    let block = unsafe { (shared.allocate)(shared.heap, block, old_size, new_size) };
-    if new_size == 0 || !block.is_null() {
-        shared.used.set(used);
-    }
-    block
 }

@@ -21,6 +21,7 @@ compile_error!(
 
 mod frame;
 mod guard;
+mod heap;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -30,6 +31,7 @@ use std::ptr::{self, NonNull};
 use mlua_sys::{self as ffi, lua_State};
 
 pub(super) use self::frame::{Lua, Pinned, Slot, Value};
+use self::heap::Heap;
 use super::session::{Host, ScriptError, Session};
 
 /// The message of a run that reached the memory limit.
@@ -53,11 +55,7 @@ unsafe impl Send for State {}
 
 /// What callbacks need. They find it as the allocator's user data.
 struct Shared {
-    /// LuaJIT's own allocator, which keeps addresses within the 47 bits that its values hold.
-    allocate: ffi::lua_Alloc,
-    heap: *mut c_void,
-    used: Cell<usize>,
-    limit: Cell<usize>,
+    heap: Heap,
     body: Cell<Option<NonNull<Body<'static>>>>,
     host: Cell<Option<NonNull<dyn Host>>>,
     /// The address of the native stack where the run began.
@@ -75,14 +73,11 @@ impl State {
         // SAFETY: these calls raise no errors, and `shared` outlives the interpreter.
         let state = unsafe {
             let raw = NonNull::new(ffi::luaL_newstate())?;
-            let mut heap = ptr::null_mut();
-            let allocate = ffi::lua_getallocf(raw.as_ptr(), &mut heap);
+            let mut arena = ptr::null_mut();
+            let source = (ffi::lua_getallocf(raw.as_ptr(), &mut arena), arena);
             let gauge = |what| ffi::lua_gc(raw.as_ptr(), what, 0) as usize;
             let shared = NonNull::from(Box::leak(Box::new(Shared {
-                allocate,
-                heap,
-                used: Cell::new(gauge(ffi::LUA_GCCOUNT) * 1024 + gauge(ffi::LUA_GCCOUNTB)),
-                limit: Cell::new(usize::MAX),
+                heap: Heap::new(source, gauge(ffi::LUA_GCCOUNT) * 1024 + gauge(ffi::LUA_GCCOUNTB)),
                 body: Cell::new(None),
                 host: Cell::new(None),
                 stack_base: Cell::new(0),
@@ -91,7 +86,7 @@ impl State {
                 panic: Cell::new(None),
                 session: Session::default(),
             })));
-            ffi::lua_setallocf(raw.as_ptr(), guard::allocate, shared.as_ptr().cast());
+            ffi::lua_setallocf(raw.as_ptr(), allocate, shared.as_ptr().cast());
             Self { raw, shared }
         };
         let raw = state.raw.as_ptr();
@@ -110,12 +105,17 @@ impl State {
 
     /// The bytes that the interpreter holds, garbage included.
     pub fn memory_used(&self) -> usize {
-        self.shared().used.get()
+        self.shared().heap.used.get()
     }
 
     /// Makes allocations fail once the interpreter holds `limit` bytes.
     pub fn set_memory_limit(&mut self, limit: usize) {
-        self.shared().limit.set(limit);
+        self.shared().heap.limit.set(limit);
+    }
+
+    /// Lets the system have the memory that Lua has freed.
+    pub fn release_spare_memory(&mut self) {
+        self.shared().heap.release_spares();
     }
 
     /// Runs `body` with an empty frame, and catches any error that Lua raises inside it.
@@ -179,10 +179,22 @@ impl Drop for State {
         // in place, and with that restored nothing refers to `shared`, which came from a box.
         unsafe {
             let shared = Box::from_raw(self.shared.as_ptr());
-            ffi::lua_setallocf(self.raw.as_ptr(), shared.allocate, shared.heap);
+            let (allocator, arena) = shared.heap.source;
+            ffi::lua_setallocf(self.raw.as_ptr(), allocator, arena);
             ffi::lua_close(self.raw.as_ptr());
         }
     }
+}
+
+unsafe extern "C" fn allocate(
+    shared: *mut c_void,
+    block: *mut c_void,
+    old_size: usize,
+    new_size: usize,
+) -> *mut c_void {
+    // SAFETY: `State::new` registered this function with a `Shared` that outlives it, and LuaJIT
+    // passes the block's size.
+    unsafe { (*shared.cast::<Shared>()).heap.resize(block, old_size, new_size) }
 }
 
 /// Loads the standard libraries, and leaves the handler and the entry in the registry under negative

@@ -45,7 +45,8 @@ fn fcall(cx: &mut Context, args: Args) -> Outcome {
     with_libraries(cx, |cx, vm, libraries| {
         let found = args.get(0).and_then(|name| libraries.find(name));
         let (function, entry) = found.ok_or_else(|| Failure::new("Function not found"))?;
-        let (name, flags, counts) = (&function.name, Some(function.flags), libraries.counts());
+        let (name, flags, counts) =
+            (function.name.as_bytes(), Some(function.flags), libraries.counts());
         let program = Program { entry, name, flags, is_one_line: false, counts };
         program.run(cx, vm, &Invocation::parse(args, "Bad number of keys provided")?)
     })

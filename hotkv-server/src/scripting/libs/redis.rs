@@ -91,8 +91,8 @@ fn read_request(lua: &Lua<'_>, request: &mut ArgsBuf) -> Result<(), &'static str
         return Err("Please specify at least one argument for this redis lib call");
     }
     request.clear();
-    for argument in 1..=lua.argument_count() {
-        match lua.argument(argument) {
+    for argument in lua.arguments() {
+        match argument {
             Value::String(text) => {
                 if text.len() > KEPT_BYTES {
                     check_output_size(lua, request.footprint());
@@ -145,7 +145,7 @@ fn sha1hex(lua: &mut Lua<'_>) -> usize {
     if lua.argument_count() != 1 {
         raise_error(lua, "wrong number of arguments");
     }
-    lua.push_string(Digest::of(text_argument(lua, 1).unwrap_or_default()).as_str());
+    lua.push_string(Digest::of(text_argument(lua, 1).unwrap_or_default()).as_bytes());
     1
 }
 

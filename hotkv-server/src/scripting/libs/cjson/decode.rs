@@ -151,8 +151,7 @@ impl<'a> Decoder<'a> {
     #[inline]
     fn plain_run(&mut self) -> &'a [u8] {
         let rest = self.rest();
-        let length =
-            rest.iter().position(|byte| matches!(*byte, b'"' | b'\\' | END)).unwrap_or(rest.len());
+        let length = memchr::memchr3(b'"', b'\\', END, rest).unwrap_or(rest.len());
         self.at += length;
         &rest[..length]
     }
