@@ -1,9 +1,10 @@
 //! Who is connected: the side of each connection that other tasks can see and signal.
 
 use std::collections::BTreeMap;
+use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::Instant;
 
 use hotkv_core::{Unblock, Unblocker};
@@ -109,6 +110,12 @@ impl Client {
     #[inline]
     pub(crate) fn is_killed(&self) -> bool {
         self.is_killed.load(Ordering::Acquire)
+    }
+
+    /// Lets other tasks wake the one that calls this. Its waker never changes, so once is enough.
+    pub(crate) async fn attach(&self) {
+        let waker = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
+        self.status().waker = waker;
     }
 
     /// Ends the client's wait. Returns whether there was one that had not been served yet.

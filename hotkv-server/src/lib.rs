@@ -30,7 +30,9 @@ mod error;
 #[cfg(test)]
 mod manual;
 mod memory;
+mod outgoing;
 mod pubsub;
+mod replication;
 mod resp;
 #[cfg(feature = "scripting")]
 mod scripting;

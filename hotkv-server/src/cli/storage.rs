@@ -12,6 +12,7 @@ pub(super) const DATA_FOLDER: &str = "hotkv-data";
 
 pub(super) fn open(config: &Config) -> Result<Db, Error> {
     let builder = Db::builder().databases(config.databases).sync_mode(config.appendfsync);
+    let builder = if config.replicaof.is_some() { builder.replica() } else { builder };
     if keeps_nothing(config) {
         info!("data is kept in memory only, and is lost when the server stops");
         return Ok(builder.in_memory());

@@ -95,7 +95,7 @@ fn hello(cx: &mut Context, mut args: Args) -> Outcome {
     cx.out.field("proto", protocol as i64);
     cx.out.field("id", cx.session.client.id);
     cx.out.field("mode", "standalone");
-    cx.out.field("role", "master");
+    cx.out.field("role", super::replication::role_name(cx, "replica"));
     cx.out.field("modules", Vec::<&str>::new());
     Ok(())
 }

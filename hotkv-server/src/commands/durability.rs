@@ -9,11 +9,10 @@ pub(super) const FAMILY: Family = Family { name: "generic", commands: &[
     Command::new("waitaof", 4, &[NoScript], Keys::NONE, waitaof, "Waits until this connection's writes are on disk, here and on replicas."),
 ]};
 
-/// With no replicas there is nobody to wait for.
 fn wait(cx: &mut Context, mut args: Args) -> Outcome {
-    let _replicas = args.integer()?;
-    let _timeout = parse_milliseconds(args.bytes()?)?;
-    cx.reply(0_usize)
+    let replicas = usize::try_from(args.integer()?).unwrap_or(0);
+    let wait = cx.store.wait_replicas(replicas, parse_milliseconds(args.bytes()?)?);
+    cx.wait(wait, Reply::put)
 }
 
 fn waitaof(cx: &mut Context, mut args: Args) -> Outcome {

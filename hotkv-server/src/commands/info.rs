@@ -24,7 +24,7 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Memory", true, memory),
     ("Persistence", true, super::persistence::info),
     ("Stats", true, stats),
-    ("Replication", true, replication),
+    ("Replication", true, super::replication::report),
     ("Commandstats", false, commandstats),
     ("Errorstats", true, errorstats),
     ("Cluster", true, cluster),
@@ -131,6 +131,8 @@ fn stats(cx: &Context, report: &mut Report) {
         report.field("dropped_pops", engine.dropped_pops);
     }
     report.field("evicted_keys", 0);
+    report.field("sync_full", cx.server.replication.full_syncs.load(Ordering::Relaxed));
+    report.field("sync_partial_ok", cx.server.replication.partial_syncs.load(Ordering::Relaxed));
     for (name, topic) in [
         ("pubsub_channels", Topic::Channel),
         ("pubsub_patterns", Topic::Pattern),
@@ -141,11 +143,6 @@ fn stats(cx: &Context, report: &mut Report) {
     report.field("total_error_replies", total.errors);
     report.field("client_query_buffer_limit_disconnections", total.input_limit_disconnections);
     report.field("client_output_buffer_limit_disconnections", total.output_limit_disconnections);
-}
-
-fn replication(_: &Context, report: &mut Report) {
-    report.field("role", "master");
-    report.field("connected_slaves", 0);
 }
 
 fn commandstats(cx: &Context, report: &mut Report) {

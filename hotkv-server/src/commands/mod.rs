@@ -15,6 +15,7 @@ mod list;
 mod memory;
 mod persistence;
 mod pubsub;
+mod replication;
 mod scan;
 mod server;
 mod set;
@@ -48,6 +49,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     connection::FAMILY,
     client::FAMILY,
     server::FAMILY,
+    replication::FAMILY,
     persistence::FAMILY,
     databases::FAMILY,
     memory::FAMILY,

@@ -31,7 +31,9 @@ pub(super) const FAMILY: Family = Family { name: "pubsub", commands: &[
 
 fn publish(cx: &mut Context, mut args: Args, is_sharded: bool) -> Outcome {
     let [channel, payload] = args.fixed()?;
-    cx.reply(pubsub::publish(cx.server, Message { channel, payload, is_sharded }))
+    let message = Message { channel, payload, is_sharded };
+    crate::replication::messages::relay(&cx.store, message);
+    cx.reply(pubsub::publish(cx.server, message))
 }
 
 fn subscribe(cx: &mut Context, names: Args, topic: Topic) -> Outcome {

@@ -5,6 +5,7 @@ mod settings;
 mod syntax;
 
 use std::fmt;
+use std::time::Duration;
 
 use hotkv_core::Db;
 pub use settings::Config;
@@ -40,6 +41,11 @@ impl Config {
         self.client_output_buffer_limit.get(kind as usize).copied().unwrap_or_default()
     }
 
+    /// How long another server may take to answer.
+    pub(crate) fn link_timeout(&self) -> Duration {
+        Duration::from_secs(self.repl_timeout.into())
+    }
+
     /// Tells the log of the settings that differ from `before`.
     pub(crate) fn apply_to_log(&self, before: &Self, db: &Db) {
         // These fail only where there is no working log to tell.
@@ -69,7 +75,7 @@ impl fmt::Debug for Config {
 impl Setting {
     /// Whether the value must stay out of logs.
     pub(crate) fn is_secret(&self) -> bool {
-        self.name() == "requirepass"
+        matches!(self.name(), "requirepass" | "masterauth")
     }
 }
 

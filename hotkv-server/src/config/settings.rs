@@ -8,6 +8,7 @@ use hotkv_core::SyncMode;
 use tracing::level_filters::LevelFilter;
 
 use super::syntax::*;
+use crate::outgoing::Address;
 
 const MB: usize = 1024 * 1024;
 
@@ -175,6 +176,35 @@ settings! {
     /// Redis's snapshot schedule. All that matters here is whether it is empty at start-up.
     "save", Live, SavePoints => save: String = "3600 1 300 100 60 10000".into();
 
+    /// The primary to follow from the start.
+    "replicaof" | "slaveof", Startup, HostAndPort => replicaof: Option<Address> = None;
+    /// The password to give the primary.
+    "masterauth", Live, Text => masterauth: String = String::new();
+    /// Refuse writes while fewer replicas than this are attached and answering.
+    "min-replicas-to-write" | "min-slaves-to-write", Live, Integer(0..=i32::MAX as usize) => min_replicas: usize = 0;
+    /// A replica that has been silent for longer than this does not count towards that. 0 is no limit.
+    "min-replicas-max-lag" | "min-slaves-max-lag", Live, Seconds => min_replicas_max_lag: Option<Duration> = Some(Duration::from_secs(10));
+    /// How much of the latest writes is kept, so that a replica can resume without a full copy.
+    "repl-backlog-size", Live, Memory(1) => repl_backlog_size: usize = 16 * MB;
+    /// Free that backlog after this long without replicas, or never if 0.
+    "repl-backlog-ttl", Live, Seconds => repl_backlog_ttl: Option<Duration> = Some(Duration::from_secs(600));
+    /// Drop a link whose other end has been silent for this many seconds.
+    "repl-timeout", Live, Integer(2..=i32::MAX as u32) => repl_timeout: u32 = 60;
+    /// Whether a replica answers reads while its link is down.
+    "replica-serve-stale-data" | "slave-serve-stale-data", Live, YesNo => serves_stale_data: bool = true;
+    /// Whether a replica refuses writes. It can only be yes.
+    "replica-read-only" | "slave-read-only", Live, Choice(&[("yes", ())]) => replica_read_only: () = ();
+    /// Sentinel promotes the replica with the lowest priority, and never one with 0.
+    "replica-priority" | "slave-priority", Live, Integer(0..=i32::MAX) => replica_priority: i32 = 100;
+    /// Whether Sentinel tells clients of this replica.
+    "replica-announced", Live, YesNo => replica_announced: bool = true;
+    /// The host under which a replica is listed, if not the one that it connects from.
+    "replica-announce-ip" | "slave-announce-ip", Live, Host => replica_announce_ip: Option<String> = None;
+    /// The port under which a replica is listed, or 0 for its own.
+    "replica-announce-port" | "slave-announce-port", Live, Integer(0..=u16::MAX) => replica_announce_port: u16 = 0;
+    /// How long a primary that is stopping waits for its replicas to take the last writes.
+    "shutdown-timeout", Live, Seconds => shutdown_timeout: Option<Duration> = Some(Duration::from_secs(10));
+
     /// How much to log: debug, verbose, notice, warning or nothing.
     "loglevel", Startup, LOG_LEVELS => loglevel: LevelFilter = LevelFilter::INFO;
     /// A file to log to instead of standard output.
@@ -188,6 +218,9 @@ settings! {
     "lazyfree-lazy-server-del", Inert, YesNo => lazy_server_del: bool = false;
     "list-compress-depth", Inert, ANY_NUMBER => list_depth: i64 = 0;
     "list-max-listpack-size" | "list-max-ziplist-size", Inert, ANY_NUMBER => list_size: i64 = -2;
+    "repl-diskless-sync", Inert, YesNo => diskless_sync: bool = true;
+    "repl-diskless-sync-delay", Inert, ANY_NUMBER => diskless_sync_delay: i64 = 0;
+    "repl-ping-replica-period" | "repl-ping-slave-period", Inert, ANY_NUMBER => ping_period: i64 = 1;
     "set-max-intset-entries", Inert, ANY_NUMBER => intset_entries: i64 = 512;
     "set-max-listpack-entries", Inert, ANY_NUMBER => set_entries: i64 = 128;
     "set-max-listpack-value", Inert, Memory(0) => set_value: usize = 64;

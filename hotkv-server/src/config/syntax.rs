@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::clients::Kind;
+use crate::outgoing::Address;
 
 /// Reads and writes the values of a setting whose type is `T`.
 pub(super) trait Syntax<T> {
@@ -235,6 +236,50 @@ impl Syntax<Vec<Interface>> for Interfaces {
             format!("{}{}", if interface.is_optional { "-" } else { "" }, interface.address)
         };
         value.iter().map(show_one).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// A name or an IP address, where the empty one stands for none.
+pub(super) struct Host;
+
+impl Syntax<Option<String>> for Host {
+    const PLACEHOLDER: &'static str = "host";
+
+    fn parse(&self, text: &str, _: &Option<String>) -> Result<Option<String>, String> {
+        match Address::parse_host(text.as_bytes()) {
+            None if !text.is_empty() => Err(format!("{text:?} is not a host")),
+            host => Ok(host),
+        }
+    }
+
+    fn show(&self, value: &Option<String>) -> String {
+        value.clone().unwrap_or_default()
+    }
+}
+
+/// Another server, or none.
+pub(super) struct HostAndPort;
+
+impl Syntax<Option<Address>> for HostAndPort {
+    const PLACEHOLDER: &'static str = "host port";
+    const IS_LIST: bool = true;
+
+    fn parse(&self, text: &str, _: &Option<Address>) -> Result<Option<Address>, String> {
+        match text.split_whitespace().collect::<Vec<_>>()[..] {
+            [] => Ok(None),
+            [no, one] if no.eq_ignore_ascii_case("no") && one.eq_ignore_ascii_case("one") => {
+                Ok(None)
+            }
+            [host, port] => {
+                let port = Integer(0..=u16::MAX).parse(port, &0)?;
+                Ok(Host.parse(host, &None)?.map(|host| Address { host, port }))
+            }
+            _ => Err("a host and a port are needed, as two words".into()),
+        }
+    }
+
+    fn show(&self, value: &Option<Address>) -> String {
+        value.as_ref().map_or_else(String::new, |Address { host, port }| format!("{host} {port}"))
     }
 }
 

@@ -46,6 +46,7 @@ impl Connection {
             let start = cx.out.bytes.len();
             dispatch::serve(&mut cx, request.args);
             if cx.session.deferred.is_some() {
+                consumed -= if cx.session.is_postponed { request.length } else { 0 };
                 break;
             }
             replies += keep_or_mute(cx.session, cx.out, start);

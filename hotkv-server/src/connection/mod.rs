@@ -53,7 +53,6 @@ pub(crate) enum Ending {
     InputLimit,
     OutputLimit,
     /// Once the replies so far are out, it carries something other than commands.
-    #[cfg_attr(not(test), allow(dead_code, reason = "for commands that change the protocol"))]
     HandOver(Successor),
 }
 
@@ -100,14 +99,8 @@ impl Connection {
         }
     }
 
-    /// Lets other tasks wake this one. Its waker never changes, so once is enough.
-    async fn attach(&mut self) {
-        let waker = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
-        self.session.client.status().waker = waker;
-    }
-
     async fn run(&mut self) -> Ending {
-        self.attach().await;
+        self.session.client.attach().await;
         loop {
             if let Err(ending) = poll_fn(|task| self.poll_work(task)).await {
                 return ending;
@@ -173,8 +166,10 @@ impl Connection {
             failure.report_for(deferred.command, &mut self.output.reply, &self.server.stats);
         }
         self.session.deferred = None;
-        self.output.unconfirmed_replies +=
-            batch::keep_or_mute(&mut self.session, &mut self.output.reply, start);
+        if !std::mem::take(&mut self.session.is_postponed) {
+            self.output.unconfirmed_replies +=
+                batch::keep_or_mute(&mut self.session, &mut self.output.reply, start);
+        }
         Poll::Ready(Ok(()))
     }
 
@@ -304,7 +299,7 @@ impl Drop for Connection {
 }
 
 /// Runs `work` on the client's own task, which a kill wakes.
-async fn until_killed<T>(client: &Client, work: impl Future<Output = T>) -> Option<T> {
+pub(crate) async fn until_killed<T>(client: &Client, work: impl Future<Output = T>) -> Option<T> {
     let mut work = std::pin::pin!(work);
     poll_fn(|task| match client.is_killed() {
         true => Poll::Ready(None),

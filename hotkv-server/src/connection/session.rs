@@ -33,6 +33,8 @@ pub(crate) struct Session {
     pub(crate) watch: Option<Watch>,
     /// A command that has yet to finish. Nothing else runs until it has.
     pub(crate) deferred: Option<Deferred>,
+    /// Whether that command has not started, and is read again when its wait is over.
+    pub(crate) is_postponed: bool,
     /// Set by a command after which no other may run.
     pub(crate) ending: Option<Ending>,
 }
@@ -50,6 +52,7 @@ impl Session {
             transaction: None,
             watch: None,
             deferred: None,
+            is_postponed: false,
             ending: None,
         }
     }

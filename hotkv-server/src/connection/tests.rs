@@ -55,7 +55,7 @@ async fn a_successor_gets_the_socket_after_the_replies_and_keeps_it_until_killed
         })
     });
     tokio::spawn(async move {
-        connection.attach().await;
+        connection.session.client.attach().await;
         connection.end(Ending::HandOver(echo_and_linger)).await;
     });
     expect(&mut peer, "+PONG\r\nunread").await;

@@ -71,6 +71,30 @@ impl Context<'_> {
         Ok(())
     }
 
+    /// Leaves the request for `command` unread until `until` ends. Only for dispatch.
+    pub(crate) fn postpone(
+        &mut self,
+        command: &'static Command,
+        until: impl Future<Output = ()> + Send + 'static,
+    ) {
+        let mut until = Box::pin(until);
+        let finish = Box::new(move |task: &mut task::Context, _: &mut Reply| {
+            until.as_mut().poll(task).map(Ok)
+        });
+        self.session.deferred = Some(Deferred { command, unblocker: None, finish });
+        self.session.is_postponed = true;
+    }
+
+    /// Whether `command`, or for EXEC any command that it would run, is as `test` asks.
+    pub(crate) fn runs_any(&self, command: &Command, test: impl Fn(&Command) -> bool) -> bool {
+        match &self.session.transaction {
+            Some(queue) if command.name == "exec" => {
+                queue.requests().any(|(queued, _)| test(queued))
+            }
+            _ => test(command),
+        }
+    }
+
     /// Blocks the client until `future` ends, and then has `shape` write its result. The future
     /// is dropped if the client goes away. Only for a command that [can wait](Self::can_wait).
     pub(crate) fn defer<T, E: Into<super::Failure>>(

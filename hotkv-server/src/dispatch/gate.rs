@@ -2,6 +2,7 @@
 
 use super::{Command, Context, Failure, Flag, Outcome};
 use crate::memory;
+use crate::replication::admission;
 use crate::resp::Args;
 
 /// Says why `request`, which names `command`, may not run now.
@@ -16,9 +17,11 @@ pub(super) fn admit(cx: &Context, command: &Command, request: &Args) -> Outcome 
     if command.has(Flag::NoMulti) && cx.session.transaction.is_some() {
         return Err(Failure::new("Command not allowed inside a transaction"));
     }
-    if cx.session.config.maxmemory > 0 && needs_room(cx, command) {
+    // Redis also refuses to queue anything, which would stop the workers that pop in a transaction.
+    if cx.session.config.maxmemory > 0 && cx.runs_any(command, |it| it.has(Flag::DenyOom)) {
         memory::check_room(cx)?;
     }
+    admission::admit(cx, command)?;
     if cx.is_only_listening() && !command.has(Flag::WhileSubscribed) {
         return Err(Failure::new(format!(
             "Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are \
@@ -31,14 +34,4 @@ pub(super) fn admit(cx: &Context, command: &Command, request: &Args) -> Outcome 
         cx.server.scripting.busy.check()?;
     }
     Ok(())
-}
-
-/// Redis also refuses to queue anything, which would stop the workers that pop in a transaction.
-fn needs_room(cx: &Context, command: &Command) -> bool {
-    match &cx.session.transaction {
-        Some(queue) if command.name == "exec" => {
-            queue.requests().any(|(queued, _)| queued.has(Flag::DenyOom))
-        }
-        _ => command.has(Flag::DenyOom),
-    }
 }

@@ -16,6 +16,7 @@ pub(crate) use keys::Keys;
 pub(crate) use table::TABLE;
 
 use crate::connection::Ending;
+use crate::replication::admission;
 use crate::resp::Args;
 
 /// Answers one request from a client: refuses it, queues it in the open transaction, or runs it.
@@ -27,6 +28,9 @@ pub(crate) fn serve(cx: &mut Context, request: Args) {
         Err(failure) => return refuse(cx, None, failure),
     };
     cx.session.last_command = Some(command);
+    if admission::hold(cx, command) {
+        return;
+    }
     if let Err(failure) = gate::admit(cx, command, &request) {
         return refuse(cx, Some(command), failure);
     }

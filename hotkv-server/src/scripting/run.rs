@@ -9,6 +9,7 @@ use super::session::{Host, ScriptError};
 use super::vm::{Entry, Vm};
 use crate::dispatch::{self, Command, Context, Failure, Flag, Outcome, TABLE};
 use crate::memory;
+use crate::replication::admission;
 use crate::resp::{Args, ArgsBuf, Reply};
 
 const KILLED: &str = "Script killed by user with SCRIPT KILL...";
@@ -68,6 +69,12 @@ impl Program<'_> {
             return Err(Failure::new(
                 "Can not execute a script with write flag using *_ro command.",
             ));
+        }
+        if self.flags.is_some() && !self.declares(Declared::NoWrites) {
+            admission::check_writable(cx)?;
+        }
+        if !self.declares(Declared::AllowStale) {
+            admission::check_fresh(cx)?;
         }
         let may_pass_limit = self.declares(Declared::AllowOom) || self.declares(Declared::NoWrites);
         if self.flags.is_some() && !may_pass_limit {
@@ -148,7 +155,11 @@ impl Run<'_, '_> {
             if command.has(Flag::DenyOom) && self.program.flags.is_none() {
                 memory::check_room(self.cx)?;
             }
+            admission::check_writable(self.cx)?;
             self.begin_writing()?;
+        }
+        if self.program.declares(Declared::AllowStale) && !command.has(Flag::Stale) {
+            admission::check_fresh(self.cx)?;
         }
         Ok(())
     }

@@ -17,8 +17,9 @@ use tokio::task::JoinSet;
 
 use self::listener::{Bound, Listener};
 pub(crate) use self::shared::Shared;
+use crate::clients::Kind;
 use crate::config::Interface;
-use crate::{Config, Error};
+use crate::{Config, Error, replication};
 
 /// A running server. It has threads of its own, so the program needs no async runtime.
 ///
@@ -154,7 +155,7 @@ impl fmt::Debug for Server {
     }
 }
 
-fn prepare(server: &Shared, bound: Vec<Bound>) -> io::Result<(Runtime, Vec<Listener>)> {
+fn prepare(server: &Arc<Shared>, bound: Vec<Bound>) -> io::Result<(Runtime, Vec<Listener>)> {
     let workers = server.current_config().worker_threads();
     let mut builder = runtime::Builder::new_multi_thread();
     if workers == 1 {
@@ -163,6 +164,7 @@ fn prepare(server: &Shared, bound: Vec<Bound>) -> io::Result<(Runtime, Vec<Liste
     let runtime = builder.worker_threads(workers).thread_name("hotkv-io").enable_all().build()?;
     let context = runtime.enter();
     let listeners = bound.into_iter().map(Bound::register).collect::<io::Result<_>>()?;
+    replication::start(server).map_err(io::Error::other)?;
     drop(context);
     Ok((runtime, listeners))
 }
@@ -179,6 +181,10 @@ async fn run(server: Arc<Shared>, listeners: Vec<Listener>) {
 
     let _ = server.stop.subscribe().wait_for(|&stop| stop).await;
     tasks.shutdown().await;
-    server.clients.all().iter().for_each(|client| server.clients.kill(client));
+    let (replicas, others): (Vec<_>, _) =
+        server.clients.all().into_iter().partition(|client| client.status().kind == Kind::Replica);
+    others.iter().for_each(|client| server.clients.kill(client));
+    replication::see_off(&server).await;
+    replicas.iter().for_each(|client| server.clients.kill(client));
     connections.closed().await;
 }

@@ -11,6 +11,7 @@ use crate::backups::Backups;
 use crate::clients::Clients;
 use crate::memory::Survey;
 use crate::pubsub::PubSub;
+use crate::replication::Replication;
 use crate::stats::Stats;
 
 pub(crate) struct Shared {
@@ -20,6 +21,7 @@ pub(crate) struct Shared {
     pub(crate) config: watch::Sender<Arc<Config>>,
     pub(crate) clients: Clients,
     pub(crate) pubsub: PubSub,
+    pub(crate) replication: Replication,
     pub(crate) backups: Backups,
     pub(crate) stats: Stats,
     #[cfg(feature = "scripting")]
@@ -44,6 +46,7 @@ impl Shared {
             config: watch::Sender::new(Arc::new(config)),
             clients: Clients::default(),
             pubsub: PubSub::default(),
+            replication: Replication::default(),
             backups: Backups::default(),
             stats: Stats::default(),
             #[cfg(feature = "scripting")]

@@ -13,6 +13,8 @@ mod memory;
 #[cfg(unix)]
 mod program;
 mod pubsub;
+#[cfg(unix)]
+mod replication;
 mod scenarios;
 #[cfg(feature = "scripting")]
 mod scripting;

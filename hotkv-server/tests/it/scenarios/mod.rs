@@ -18,7 +18,6 @@ const CASES_AT_ONCE: usize = 8;
 const UNSUPPORTED: &[&str] = &[
     #[cfg(not(feature = "scripting"))]
     "[lua]",
-    "[replica]",
 ];
 
 #[test]
