@@ -37,7 +37,11 @@ fn pairs<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Pair> {
 /// Some members are prefixes of others, and some are too long to be stored inline.
 fn any_member(random: &mut Rng) -> Vec<u8> {
     let number = random.u32(..1500);
-    format!("{}{number}", if number % 7 == 0 { "a member with a long prefix " } else { "" }).into()
+    format!(
+        "{}{number}",
+        if number.is_multiple_of(7) { "a member with a long prefix " } else { "" }
+    )
+    .into()
 }
 
 fn any_bound<T>(value: T, random: &mut Rng) -> Bound<T> {
@@ -144,7 +148,7 @@ fn a_scan_returns_every_member_that_stays() {
         }
         let (mut seen, mut cursor) = (HashSet::new(), 0);
         loop {
-            cursor = set.scan(cursor, 20, |entry| drop(seen.insert(entry.member.to_vec())));
+            cursor = set.scan(cursor, 20, |entry| _ = seen.insert(entry.member.to_vec()));
             if cursor == 0 {
                 break;
             }
