@@ -3,6 +3,8 @@
 //! Up to eight positions are indexed by one tag byte each, all in one word. Beyond that, linear
 //! hashing spreads them over small Swiss tables, called segments: the index grows by splitting one
 //! segment in two and shrinks by merging two, so a resize never moves more than a few thousand.
+//! The splits of one doubling come in quick succession, before the segments that are last in turn
+//! outgrow their buckets. So nearly all segments have one size, which the allocator can reuse.
 //!
 //! A segment uses the lowest 16 and the highest 7 bits of a hash, and the bits from 16 up choose
 //! the segment. That leaves bits 51 to 56 free to choose a shard.
@@ -12,8 +14,11 @@ use triomphe::Arc;
 
 /// How many positions the tags can index.
 const MAX_TAGGED: usize = size_of::<u64>();
-/// Positions a segment holds on average: just under what 2,048 buckets take.
-const SEGMENT_LOAD: usize = 1700;
+/// Positions a segment holds on average when a doubling starts: a little under what 2,048 buckets
+/// take.
+const SEGMENT_LOAD: usize = 1600;
+/// Positions added between two splits of a doubling.
+const SPLIT_INTERVAL: usize = 32;
 const SEGMENT_SHIFT: u32 = 16;
 const INDEXED: &str = "every position is indexed under its item's hash";
 
@@ -126,7 +131,7 @@ impl HashIndex {
         if self.segments.is_empty() {
             self.add_segment(2 * MAX_TAGGED);
             self.insert_all(0..position as u32, hash_at);
-        } else if position > self.segments.len() * SEGMENT_LOAD {
+        } else if position > split_threshold(self.segments.len()) {
             self.split(hash_at);
         }
         let position = u32::try_from(position).expect("a table holds fewer than 2^32 items");
@@ -159,7 +164,7 @@ impl HashIndex {
     /// Each threshold is well below the one for growing, so that neither undoes the other at once.
     fn shrink(&mut self, len: usize, hash_at: &impl Fn(usize) -> u64) {
         if self.segments.len() > 1 {
-            if len + SEGMENT_LOAD / 2 < (self.segments.len() - 1) * SEGMENT_LOAD {
+            if len < split_threshold(self.segments.len() - 1) / 4 * 3 {
                 self.merge(hash_at);
             }
         } else if len <= MAX_TAGGED / 4 {
@@ -234,6 +239,12 @@ impl HashIndex {
         self.segment_bytes += heap_bytes(&segment);
         Arc::new(segment)
     }
+}
+
+/// The number of positions beyond which `count` segments get another.
+fn split_threshold(count: usize) -> usize {
+    let before_doubling = 1 << count.ilog2();
+    before_doubling * SEGMENT_LOAD + (count - before_doubling) * SPLIT_INTERVAL
 }
 
 /// Never 0, which marks a vacant position.

@@ -7,7 +7,10 @@ use arrayvec::ArrayVec;
 use super::entry::{Entry, Key};
 use super::tree::Node;
 
-pub(super) const CAPACITY: usize = if cfg!(test) { 8 } else { 32 };
+/// Keeps a branch within 2,048 bytes.
+pub(super) const CAPACITY: usize = if cfg!(test) { 8 } else { 31 };
+/// Fills whole vectors.
+const SCORES: usize = CAPACITY.next_multiple_of(8);
 
 pub(super) type Children = ArrayVec<Child, CAPACITY>;
 
@@ -15,7 +18,7 @@ pub(super) type Children = ArrayVec<Child, CAPACITY>;
 pub(super) struct Branch {
     /// The scores of the separators, side by side so that vector instructions can compare them
     /// all. NaN stands for the first child and for those that do not exist.
-    scores: [f64; CAPACITY],
+    scores: [f64; SCORES],
     children: Children,
 }
 
@@ -31,7 +34,7 @@ pub(super) struct Child {
 
 impl Branch {
     pub(super) fn new(children: Children) -> Self {
-        let mut branch = Self { scores: [f64::NAN; CAPACITY], children };
+        let mut branch = Self { scores: [f64::NAN; SCORES], children };
         branch.rearrange(|_| ());
         branch
     }

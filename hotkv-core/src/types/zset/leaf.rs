@@ -4,7 +4,7 @@
 //! make a search slow. A hint places the score on a scale fitted to the leaf, and never falls as
 //! the score rises. So only ids whose hints tie have to be looked up, however poor the fit is.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use super::entry::Key;
 use super::members::{Id, Members};
@@ -58,31 +58,50 @@ impl Leaf {
         let hint = self.hint(key.score);
         // Counting compiles to a few vector instructions.
         let lower = self.hints.iter().map(|&other| u16::from(other < hint)).sum::<u16>().into();
-        if self.hints.get(lower) != Some(&hint) {
-            return lower;
-        }
-        let tied = self.hints[lower..self.len].partition_point(|&other| other == hint);
-        lower + self.ids[lower..][..tied].partition_point(|&id| members[id].key() < key)
+        let higher = self.hints.iter().map(|&other| u16::from(other > hint)).sum::<u16>();
+        let tied = &self.ids[lower..self.len.min(CAPACITY - usize::from(higher))];
+        lower + tied.partition_point(|&id| members[id].key() < key)
     }
 
     /// The leaf must have room.
     #[inline]
     pub(super) fn insert(&mut self, at: usize, score: f64, id: Id) {
-        self.ids.copy_within(at..self.len, at + 1);
-        self.hints.copy_within(at..self.len, at + 1);
+        self.shift_tail(at, at + 1);
         self.ids[at] = id;
         self.hints[at] = self.hint(score);
-        self.len += 1;
     }
 
     #[inline]
     pub(super) fn remove(&mut self, at: usize) -> Id {
         let id = self[at];
-        self.ids.copy_within(at + 1..self.len, at);
-        self.hints.copy_within(at + 1..self.len, at);
-        self.len -= 1;
+        self.shift_tail(at + 1, at);
         self.hints[self.len] = i16::MAX;
         id
+    }
+
+    /// Moves the ids at `places` to another leaf, from its place `at` on. It must have room.
+    pub(super) fn give(
+        &mut self,
+        places: Range<usize>,
+        to: &mut Self,
+        at: usize,
+        members: &Members,
+    ) {
+        let count = places.len();
+        to.shift_tail(at, at + count);
+        for (place, &id) in (at..).zip(&self.ids[places.clone()]) {
+            (to.ids[place], to.hints[place]) = (id, to.hint(members[id].score));
+        }
+        self.shift_tail(places.end, places.start);
+        self.hints[self.len..][..count].fill(i16::MAX);
+    }
+
+    /// Moves the ids from the place `from` on so that they start at `to`.
+    #[inline]
+    fn shift_tail(&mut self, from: usize, to: usize) {
+        self.ids.copy_within(from..self.len, to);
+        self.hints.copy_within(from..self.len, to);
+        self.len = self.len + to - from;
     }
 
     pub(super) fn relabel(&mut self, at: usize, id: Id) {

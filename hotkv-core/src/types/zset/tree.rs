@@ -239,8 +239,7 @@ fn split_leaf(leaf: &mut Leaf, at: usize, new: &Insertion<'_>) -> Box<Child> {
     let mut ids: ArrayVec<Id, { leaf::CAPACITY + 1 }> = leaf.iter().copied().collect();
     ids.insert(at, new.id);
     let (left, right) = ids.split_at(new.split_point(at, leaf::CAPACITY));
-    let key = |id| new.members[id].key();
-    let separator = key(right[0]).separator_after(key(left[left.len() - 1]));
+    let separator = separator_between(left, right, new.members);
     *leaf = Leaf::new(&[left], new.members);
     let node = Node::Leaf(Arc::new(Leaf::new(&[right], new.members)));
     Box::new(Child { separator, len: right.len(), node })
@@ -248,13 +247,44 @@ fn split_leaf(leaf: &mut Leaf, at: usize, new: &Insertion<'_>) -> Box<Child> {
 
 #[inline]
 fn insert_in_branch(branch: &mut Branch, new: &mut Insertion<'_>) -> Option<Box<Child>> {
-    let at = branch.child_for_key(new.key);
+    let mut at = branch.child_for_key(new.key);
+    if branch[at].len == leaf::CAPACITY && share_full_leaf(branch, at, new.members).is_some() {
+        at = branch.child_for_key(new.key);
+    }
     new.leftmost &= at == 0;
     new.rightmost &= at == branch.len() - 1;
     branch[at].len += 1;
     let sibling = branch[at].node.insert(new)?;
     branch[at].len -= sibling.len;
     branch.rearrange(|children| add_child(children, at + 1, *sibling, new))
+}
+
+/// Evens a full leaf out with a neighbour that has plenty of room. Splits alone would leave leaves
+/// only two thirds full.
+#[cold]
+fn share_full_leaf(branch: &mut Branch, at: usize, members: &Members) -> Option<()> {
+    let has_room =
+        |other: &usize| branch.get(*other).is_some_and(|child| child.len < leaf::CAPACITY * 7 / 8);
+    let first = at.min([at + 1, at.wrapping_sub(1)].into_iter().find(has_room)?);
+    branch.rearrange(|children| {
+        let [left, right] = children.get_disjoint_mut([first, first + 1]).ok()?;
+        let (Node::Leaf(low), Node::Leaf(high)) = (&mut left.node, &mut right.node) else {
+            return None;
+        };
+        let (low, high) = (Arc::make_mut(low), Arc::make_mut(high));
+        let half = (low.len() + high.len()) / 2;
+        match half.checked_sub(low.len()) {
+            Some(missing) => high.give(0..missing, low, low.len(), members),
+            None => low.give(half..low.len(), high, 0, members),
+        }
+        (left.len, right.len) = (low.len(), high.len());
+        right.separator = separator_between(low, high, members);
+        Some(())
+    })
+}
+
+fn separator_between(left: &[Id], right: &[Id], members: &Members) -> Entry {
+    members[right[0]].key().separator_after(members[left[left.len() - 1]].key())
 }
 
 #[cold]
