@@ -70,6 +70,10 @@ impl<'e> Locked<'e> {
         self.engine().reaper.discard(garbage, footprint);
     }
 
+    pub(crate) fn has_agenda(&self) -> bool {
+        self.agenda.is_some()
+    }
+
     pub(crate) fn agenda(&mut self) -> &mut Agenda {
         self.agenda.get_or_insert_default()
     }

@@ -278,6 +278,13 @@ impl Registry {
         })
     }
 
+    /// The key of `place`, if it awaits a time and someone is ahead in its line.
+    pub(super) fn timed_key_behind_rival(&self, place: Place) -> Option<&OwnedKey> {
+        let node = &self.nodes[place.node];
+        let key = &self.keys[self.lines[node.line].slot];
+        (key.due.is_some() && node.ahead.is_some()).then_some(&key.name)
+    }
+
     /// The key of `place`, if it is yet to be served and a rival is ahead in its line.
     pub(super) fn promised_key(&self, place: Place) -> Option<&OwnedKey> {
         let node = &self.nodes[place.node];

@@ -54,12 +54,16 @@ impl Locked<'_> {
     /// Does now what the sweeper is about to do for these keys, so that a newcomer cannot take
     /// what has just come due from under those in line.
     pub(super) fn serve_overdue(&mut self, keys: &[OwnedKey]) {
+        keys.iter().for_each(|key| self.mark_ready_if_due(key.key()));
+        if self.has_agenda() {
+            self.serve_waiters();
+        }
+    }
+
+    fn mark_ready_if_due(&mut self, key: Key<'_>) {
         let now = self.now();
-        for key in keys.iter().map(OwnedKey::key) {
-            if let Some(slot) = self.shard(key).waiters.mark_ready_if_due(key, now) {
-                self.agenda().add_ready(shard_of(key.hash), slot);
-                self.serve_waiters();
-            }
+        if let Some(slot) = self.shard(key).waiters.mark_ready_if_due(key, now) {
+            self.agenda().add_ready(shard_of(key.hash), slot);
         }
     }
 
@@ -96,6 +100,11 @@ impl Locked<'_> {
         attempt: impl FnOnce(&mut Self) -> T,
     ) -> T {
         for &(shard, place) in places {
+            // Time fills keys too, and the sweeper may not have reached this one yet.
+            if let Some(key) = self.locks.held(shard).waiters.timed_key_behind_rival(place).cloned()
+            {
+                self.mark_ready_if_due(key.key());
+            }
             if let Some(key) = self.locks.held(shard).waiters.promised_key(place).cloned() {
                 self.agenda().promised.push(key);
             }

@@ -126,6 +126,21 @@ fn a_newcomer_cannot_take_a_job_before_the_timer_has_handed_it_out() {
 }
 
 #[test]
+fn jobs_that_come_due_together_go_to_those_who_waited_longest_for_each() {
+    // The timer visits the keys in an order that depends on their hashes.
+    for _ in 0..20 {
+        let (db, clock) = stopped();
+        db.zadd("jobs", [(1001.0, "contested")]).unwrap();
+        db.zadd("other", [(1001.0, "spare")]).unwrap();
+        let first = worker(&db, None);
+        let second = waiting(db.bzpopdue(["jobs", "other"], 1, None, PATIENCE));
+        clock.advance(Duration::from_millis(1));
+        assert_eq!(delivery(second), [job("spare", 1001.0)]);
+        assert_eq!(delivery(first), [job("contested", 1001.0)]);
+    }
+}
+
+#[test]
 fn a_job_that_is_not_due_passes_to_a_plain_pop_further_down_the_line() {
     let (db, _clock) = stopped();
     let mut due = worker(&db, None);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use hotkv_core::End::{Left, Right};
-use hotkv_core::{Bytes, Db, End, Error, Moved, SyncMode, Timeout, Wait};
+use hotkv_core::{Bytes, Db, End, Error, Moved, SyncMode, Timeout, Transaction, Wait};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
@@ -31,6 +31,17 @@ fn a_transaction_that_fills_two_sources_gives_the_first_listed() {
     });
     assert_eq!(fill, Ok(Ok(1)));
     assert_eq!(ended(wait), Ok(Some(Moved { source: "high".into(), value: "fire".into() })));
+}
+
+#[test]
+fn a_turn_on_one_source_gives_no_right_to_another_with_an_older_waiter() {
+    let db = Db::in_memory();
+    let older = waiting(db.blpop(["high"], PATIENCE));
+    let wait = waiting(db.blmoveany(["high", "low"], "taken", Left, Right, PATIENCE));
+    let fill = |tx: &mut Transaction| ["low", "high"].map(|key| tx.rpush(key, [key]));
+    assert_eq!(db.atomically(["high", "low"], fill), Ok([Ok(1), Ok(1)]));
+    assert_eq!(served(older), "high");
+    assert_eq!(ended(wait).unwrap().unwrap().value, "low");
 }
 
 #[test]
