@@ -24,7 +24,7 @@ impl Locked<'_> {
         for database in only.map_or(0..engine.databases, |only| only..only + 1) {
             let mut garbage: Vec<_> =
                 self.all_shards().map(|shard| shard.take_keyspace(database)).collect();
-            garbage.retain(|keyspace| keyspace.entries().len() > 0);
+            garbage.retain(|keyspace| !keyspace.entries().is_empty());
             if !garbage.is_empty() {
                 // Adding up the values' sizes would take as long as freeing them.
                 engine.reaper.discard(garbage, usize::MAX);

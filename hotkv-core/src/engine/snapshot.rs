@@ -23,7 +23,7 @@ impl Locked<'_> {
         let mut tables = Vec::new();
         for shard in self.all_shards() {
             let all = (0..databases).map(|database| (database, shard.keyspace(database).entries()));
-            let used = all.filter(|(_, entries)| entries.len() > 0);
+            let used = all.filter(|(_, entries)| !entries.is_empty());
             tables.extend(used.map(|(database, entries)| (database, entries.items())));
         }
         Snapshot { metadata: self.locks.metadata().clone(), tables }

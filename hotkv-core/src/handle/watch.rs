@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
@@ -43,11 +43,11 @@ impl Watch {
         let engine = &self.anchor.engine;
         let key = engine.hasher.key(engine.database(database)?, key.as_ref());
         let name = (key.database, Bytes::copy_from_slice(key.bytes));
-        if !self.versions.contains_key(&name) {
+        if let Entry::Vacant(version) = self.versions.entry(name) {
             let mut locked = engine.lock(&[key.hash])?;
             // If the key has expired already, its deletion is no change: get it over with.
             locked.entry(key);
-            self.versions.insert(name, locked.shard(key).watches.add(key));
+            version.insert(locked.shard(key).watches.add(key));
             locked.finish();
         }
         Ok(())

@@ -83,15 +83,6 @@ impl List {
         }
     }
 
-    pub(crate) fn get(&self, index: usize) -> Option<&[u8]> {
-        match &self.0 {
-            _ if index >= self.len() => None,
-            Repr::Empty | Repr::One(_) => self.peek(End::Left),
-            Repr::Short(chunk) => chunk.get(index),
-            Repr::Long(deque) => deque.get(index),
-        }
-    }
-
     /// The elements in `range`, as far as the list reaches.
     pub(crate) fn range(&self, range: Range<usize>) -> Vec<Bytes> {
         let range = range.start..range.end.min(self.len());

@@ -50,11 +50,6 @@ impl<T> Table<T> {
         self.index.find(hash, |position| eq(&self.items[position]))
     }
 
-    /// The items in order of position.
-    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = &T> + ExactSizeIterator + Clone {
-        self.items.iter()
-    }
-
     /// The heap bytes of the table itself, without what the items own.
     pub(crate) fn footprint(&self) -> usize {
         self.items.footprint() + self.index.footprint()

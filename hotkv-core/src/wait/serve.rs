@@ -35,7 +35,7 @@ impl Agenda {
         self.promised.iter().any(|promised| promised.key() == key)
     }
 
-    pub(crate) fn release(self: Box<Self>, stamp: Stamp) {
+    pub(crate) fn release(self, stamp: Stamp) {
         self.ended.into_iter().for_each(|waiter| waiter.release(stamp));
     }
 }

@@ -95,10 +95,6 @@ impl Chunk {
         next_from(end, &mut self.iter())
     }
 
-    pub(super) fn get(&self, index: usize) -> Option<&[u8]> {
-        Frames(&self.buffer[self.offset_of(index)..self.span().end]).next()
-    }
-
     /// Appends the elements in `range` to `out`. They share one allocation.
     pub(super) fn copy_range(&self, range: Range<usize>, out: &mut Vec<Bytes>) {
         let span = self.offset_of(range.start)..self.offset_of(range.end);

@@ -120,15 +120,7 @@ impl Deque {
         }
     }
 
-    /// `index` is in range, here and in the other methods.
-    pub(super) fn get(&self, index: usize) -> Option<&[u8]> {
-        let (at, index) = self.locate(index);
-        match &self.nodes[at] {
-            Node::Packed(chunk) => chunk.get(index),
-            Node::Large(element) => Some(element),
-        }
-    }
-
+    /// Positions are in range, here and in the other methods.
     pub(super) fn copy_range(&self, range: Range<usize>, out: &mut Vec<Bytes>) {
         let (first, mut skip) = self.locate(range.start);
         let mut wanted = range.len();

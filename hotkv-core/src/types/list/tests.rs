@@ -48,7 +48,7 @@ fn step(rng: &mut Rng, list: &mut List, model: &mut Model, lengths: &[usize], gr
             list.discard(end, count);
             (0..count).for_each(|_| drop(pop(model, end)));
         }
-        4 => assert_eq!(list.get(index), model.get(index).map(Vec::as_slice)),
+        4 => assert!(list.range(index..index + 1).iter().eq(model.get(index))),
         5 => {
             let count = rng.usize(..200);
             assert!(list.range(index..index + count).iter().eq(model.range(index..).take(count)));

@@ -23,7 +23,7 @@ fn remove(table: &mut Table<u64>, position: usize) -> u64 {
 }
 
 fn assert_same(table: &Table<u64>, model: &[u64]) {
-    assert!(table.iter().eq(model));
+    assert!(table.items().iter().eq(model));
     assert!(model.iter().enumerate().all(|(position, &item)| find(table, item) == Some(position)));
 }
 
