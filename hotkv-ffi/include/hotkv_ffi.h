@@ -730,6 +730,27 @@ hkv_result hkv_blmove_start(hkv_db *db,
                             uint64_t timeout_ms,
                             hkv_wait **wait);
 
+// Like `hkv_blmove`, but from the first of `sources` that has an element, which becomes the key
+// of `popped`. This makes priority queues that lose nothing. Redis has no such command.
+hkv_result hkv_blmoveany(hkv_db *db,
+                         const hkv_slice *sources,
+                         size_t count,
+                         hkv_slice destination,
+                         hkv_end from,
+                         hkv_end to,
+                         uint64_t timeout_ms,
+                         hkv_popped **popped);
+
+// Starts `hkv_blmoveany`.
+hkv_result hkv_blmoveany_start(hkv_db *db,
+                               const hkv_slice *sources,
+                               size_t count,
+                               hkv_slice destination,
+                               hkv_end from,
+                               hkv_end to,
+                               uint64_t timeout_ms,
+                               hkv_wait **wait);
+
 // The key that it was taken from. Only functions that take an array of keys fill it in.
 hkv_slice hkv_popped_key(const hkv_popped *popped);
 
@@ -980,7 +1001,7 @@ hkv_result hkv_wait_on_ready(hkv_wait *wait, hkv_ready_fn callback, void *contex
 hkv_result hkv_wait_cancel(hkv_wait *wait);
 
 // Frees a wait at any stage, and loses no job. A pop that was not collected goes back to its
-// queue, a move stays in its destination, and a group's entries stay pending.
+// queue, a move stays in its destination, a lease runs out, and a group's entries stay pending.
 //
 // Afterwards its callback will not run. If that is running on another thread, this waits for it.
 void hkv_wait_free(hkv_wait *wait);
@@ -1097,6 +1118,28 @@ hkv_result hkv_bzmpop_start(hkv_db *db,
                             size_t most,
                             uint64_t timeout_ms,
                             hkv_wait **wait);
+
+// Takes up to `most` members whose scores, as Unix milliseconds, have come due, waiting until one
+// has, or returns HKV_TIMED_OUT. Redis has no such command.
+//
+// Unless `lease_ms` is 0, they stay in the set with a new score of now plus the lease, which
+// `popped` carries. Each is then delivered again unless its worker removes or rescores it.
+hkv_result hkv_bzpopdue(hkv_db *db,
+                        const hkv_slice *keys,
+                        size_t count,
+                        size_t most,
+                        uint64_t lease_ms,
+                        uint64_t timeout_ms,
+                        hkv_popped **popped);
+
+// Starts `hkv_bzpopdue`.
+hkv_result hkv_bzpopdue_start(hkv_db *db,
+                              const hkv_slice *keys,
+                              size_t count,
+                              size_t most,
+                              uint64_t lease_ms,
+                              uint64_t timeout_ms,
+                              hkv_wait **wait);
 
 #ifdef __cplusplus
 }  // extern "C"

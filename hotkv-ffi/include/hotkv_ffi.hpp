@@ -232,6 +232,12 @@ class Db {
   using Stop = const std::stop_token &;
   using Streams = const std::vector<hkv_stream_read> &;
   using Ids = const std::vector<hkv_stream_id> &;
+  using Lease = std::optional<std::chrono::duration<double, std::milli>>;
+
+  // However short, a lease must not become the zero that means none and removes the job.
+  static uint64_t lease_ms(Lease lease) {
+    return lease ? Timeout(std::max(Lease::value_type(1), *lease)).ms() : 0;
+  }
 
   template <class T>
   T call(auto function, auto... arguments) const {
@@ -340,6 +346,16 @@ class Db {
                             Timeout time) const {
     return start<Popped>(hkv_blmove_start, slice(source), slice(destination), from, to, time.ms());
   }
+  std::optional<Popped> blmoveany(Strings sources, Text destination, hkv_end from, hkv_end to,
+                                  Timeout time, Stop stop = {}) const {
+    return block<Popped>(stop, hkv_blmoveany, hkv_blmoveany_start, sources.data(), sources.size(),
+                         slice(destination), from, to, time.ms());
+  }
+  Wait<Popped> blmoveany_start(Strings sources, Text destination, hkv_end from, hkv_end to,
+                               Timeout time) const {
+    return start<Popped>(hkv_blmoveany_start, sources.data(), sources.size(), slice(destination),
+                         from, to, time.ms());
+  }
 
   // Sorted sets
 
@@ -378,6 +394,15 @@ class Db {
   }
   Wait<Popped> bzmpop_start(Strings keys, hkv_extreme from, size_t most, Timeout time) const {
     return start<Popped>(hkv_bzmpop_start, keys.data(), keys.size(), from, most, time.ms());
+  }
+  std::optional<Popped> bzpopdue(Strings keys, size_t most, Lease lease, Timeout time,
+                                 Stop stop = {}) const {
+    return block<Popped>(stop, hkv_bzpopdue, hkv_bzpopdue_start, keys.data(), keys.size(), most,
+                         lease_ms(lease), time.ms());
+  }
+  Wait<Popped> bzpopdue_start(Strings keys, size_t most, Lease lease, Timeout time) const {
+    return start<Popped>(hkv_bzpopdue_start, keys.data(), keys.size(), most, lease_ms(lease),
+                         time.ms());
   }
 
   // Streams

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use hotkv_core::{Bytes, Wait};
+use hotkv_core::{Bytes, Moved, Wait};
 
 use crate::db::{hkv_db, store};
 use crate::input::{hkv_slice, slices, timeout};
@@ -136,4 +136,50 @@ unsafe fn blmove(
 ) -> Result<Wait<Option<Bytes>>> {
     let (source, destination) = (source.get()?, destination.get()?);
     Ok(store(db)?.blmove(source, destination, end(from)?, end(to)?, timeout(timeout_ms)))
+}
+
+/// Like `hkv_blmove`, but from the first of `sources` that has an element, which becomes the key
+/// of `popped`. This makes priority queues that lose nothing. Redis has no such command.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hkv_blmoveany(
+    db: *mut hkv_db,
+    sources: *const hkv_slice,
+    count: usize,
+    destination: hkv_slice,
+    from: MaybeUninit<hkv_end>,
+    to: MaybeUninit<hkv_end>,
+    timeout_ms: u64,
+    popped: *mut *mut hkv_popped,
+) -> hkv_result {
+    block(Outputs::popped(popped), || {
+        blmoveany(db, sources, count, destination, from, to, timeout_ms)
+    })
+}
+
+/// Starts `hkv_blmoveany`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hkv_blmoveany_start(
+    db: *mut hkv_db,
+    sources: *const hkv_slice,
+    count: usize,
+    destination: hkv_slice,
+    from: MaybeUninit<hkv_end>,
+    to: MaybeUninit<hkv_end>,
+    timeout_ms: u64,
+    wait: *mut *mut hkv_wait,
+) -> hkv_result {
+    start(wait, || blmoveany(db, sources, count, destination, from, to, timeout_ms))
+}
+
+unsafe fn blmoveany(
+    db: *const hkv_db,
+    sources: *const hkv_slice,
+    count: usize,
+    destination: hkv_slice,
+    from: MaybeUninit<hkv_end>,
+    to: MaybeUninit<hkv_end>,
+    timeout_ms: u64,
+) -> Result<Wait<Option<Moved>>> {
+    let (sources, destination) = (slices(sources, count)?, destination.get()?);
+    Ok(store(db)?.blmoveany(sources, destination, end(from)?, end(to)?, timeout(timeout_ms)))
 }

@@ -1,6 +1,6 @@
 //! What every pop and move gives.
 
-use hotkv_core::{Bytes, Outcome, Popped, PoppedMany, PoppedMember, PoppedMembers, Scored};
+use hotkv_core::{Bytes, Moved, Outcome, Popped, PoppedMany, PoppedMember, PoppedMembers, Scored};
 
 use crate::input::hkv_slice;
 use crate::output::{free_handle, give, new_handle};
@@ -41,6 +41,12 @@ impl From<Popped> for hkv_popped {
     #[inline]
     fn from(Popped { key, value }: Popped) -> Self {
         Self { key, items: Items::One(unscored(value)) }
+    }
+}
+
+impl From<Moved> for hkv_popped {
+    fn from(Moved { source, value }: Moved) -> Self {
+        Popped { key: source, value }.into()
     }
 }
 

@@ -115,7 +115,8 @@ pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
 /// Any end of a call but `HKV_OK`.
 pub(crate) enum Failure {
     Code(hkv_result),
-    Engine(Error),
+    /// Boxed, or the compiler would cut every result that passes by into the error's odd pieces.
+    Engine(Box<Error>),
 }
 
 impl From<hkv_result> for Failure {
@@ -125,8 +126,10 @@ impl From<hkv_result> for Failure {
 }
 
 impl From<Error> for Failure {
+    #[cold]
+    #[inline(never)]
     fn from(error: Error) -> Self {
-        Self::Engine(error)
+        Self::Engine(Box::new(error))
     }
 }
 

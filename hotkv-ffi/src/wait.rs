@@ -231,7 +231,7 @@ pub unsafe extern "C" fn hkv_wait_cancel(wait: *mut hkv_wait) -> hkv_result {
 }
 
 /// Frees a wait at any stage, and loses no job. A pop that was not collected goes back to its
-/// queue, a move stays in its destination, and a group's entries stay pending.
+/// queue, a move stays in its destination, a lease runs out, and a group's entries stay pending.
 ///
 /// Afterwards its callback will not run. If that is running on another thread, this waits for it.
 #[unsafe(no_mangle)]

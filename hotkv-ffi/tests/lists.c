@@ -69,6 +69,17 @@ TEST(blocking_list_calls_take_what_is_there) {
   SAME(show_list(db, "busy"), "d z");
 }
 
+TEST(a_move_from_several_lists_names_its_source) {
+  hkv_wait *wait;
+  OK(hkv_blmoveany_start(db, WORDS("high low"), S("busy"), HKV_LEFT, HKV_RIGHT, 0, &wait));
+  OK(hkv_rpush(db, S("low"), WORDS("a b"), NULL));
+  hkv_wait_free(wait);
+  OK(hkv_rpush(db, S("high"), WORDS("c d"), NULL));
+  OK(hkv_blmoveany(db, WORDS("high low"), S("busy"), HKV_RIGHT, HKV_LEFT, 0, &popped));
+  SAME(show_popped(popped), "high: d");
+  SAME(show_list(db, "busy"), "d a");
+}
+
 TEST(keys_and_values_are_any_bytes) {
   hkv_slice key = {"k\0\xff", 3}, values[] = {{"\0a\0", 3}, {NULL, 0}};
   OK(hkv_rpush(db, key, values, 2, NULL));

@@ -51,6 +51,8 @@ static void read_everything(hkv_result expected, hkv_db *db, hkv_slice k, bool h
   IS(expected, finish(hkv_brpop_start(db, &k, 1, 0, WAIT)));
   IS(expected, finish(hkv_blmpop_start(db, &k, 1, HKV_LEFT, 1, 0, WAIT)));
   IS(expected, finish(hkv_blmove_start(db, k, k, HKV_LEFT, HKV_LEFT, 0, WAIT)));
+  IS(expected, hkv_blmoveany(db, &k, 1, k, HKV_LEFT, HKV_LEFT, 0, OUT(hkv_popped *)));
+  IS(expected, finish(hkv_blmoveany_start(db, &k, 1, k, HKV_LEFT, HKV_LEFT, 0, WAIT)));
 
   IS(expected, hkv_zpopmin(db, k, OUT(hkv_popped *)));
   IS(expected, hkv_zpopmax(db, k, OUT(hkv_popped *)));
@@ -67,6 +69,8 @@ static void read_everything(hkv_result expected, hkv_db *db, hkv_slice k, bool h
   IS(expected, finish(hkv_bzpopmin_start(db, &k, 1, 0, WAIT)));
   IS(expected, finish(hkv_bzpopmax_start(db, &k, 1, 0, WAIT)));
   IS(expected, finish(hkv_bzmpop_start(db, &k, 1, HKV_MIN, 1, 0, WAIT)));
+  IS(expected, hkv_bzpopdue(db, &k, 1, 1, 0, 0, OUT(hkv_popped *)));
+  IS(expected, finish(hkv_bzpopdue_start(db, &k, 1, 1, 0, 0, WAIT)));
 
   IS(expected, hkv_xlen(db, k, OUT(size_t)));
   IS(expected, hkv_xrange(db, k, id, id, 0, OUT(hkv_entries *)));

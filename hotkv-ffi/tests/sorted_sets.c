@@ -1,4 +1,5 @@
 #include <math.h>
+#include <time.h>
 
 #include "check.h"
 
@@ -92,4 +93,28 @@ TEST(sorted_sets_pop_at_both_ends) {
   OK(hkv_bzmpop(db, WORDS("z"), HKV_MIN, 9, HKV_FOREVER, &popped));
   SAME(show_popped(popped), "z: b=2 c=3");
   IS(HKV_TIMED_OUT, hkv_bzpopmin(db, WORDS("z"), 1, &popped));
+}
+
+static double unix_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+TEST(a_due_job_is_never_early_and_comes_again_after_its_lease) {
+  double due = unix_ms() + 30;
+  OK(hkv_zadd(db, S("z"), (hkv_member[]){{due, S("soon")}, {INFINITY, S("never")}}, 2, NULL));
+  OK(hkv_bzpopdue(db, WORDS("z"), 9, 30, HKV_FOREVER, &popped));
+  double lease_end = hkv_popped_score(popped);
+  CHECK(unix_ms() >= due && hkv_popped_count(popped) == 1 && lease_end >= due + 30);
+  hkv_popped_free(popped);
+
+  hkv_wait *wait;
+  OK(hkv_bzpopdue_start(db, WORDS("z"), 9, 0, HKV_FOREVER, &wait));
+  OK(hkv_wait_block(wait, &popped, NULL));
+  CHECK(unix_ms() >= lease_end);
+  SAME(show_slice(hkv_popped_value(popped)), "soon");
+  hkv_popped_free(popped);
+  hkv_wait_free(wait);
+  SAME(RANGE(0), "never=inf");
 }

@@ -53,6 +53,11 @@ static void lists(const hkv::Db &db) {
   CHECK(db.blmove_start("q", "busy", HKV_LEFT, HKV_RIGHT, 1s).get()->value() == "f");
   CHECK(db.blmpop_start({"q", "busy"}, HKV_LEFT, 9, 1s).get()->size() == 1);
   CHECK(db.exists({"q", "busy"}) == 0);
+
+  auto moving = db.blmoveany_start({"high", "low"}, "busy", HKV_LEFT, HKV_RIGHT, hkv::forever);
+  db.rpush("low", {"a", "b"});
+  CHECK(moving.get()->key() == "low");
+  CHECK(db.blmoveany({"high", "low"}, "busy", HKV_LEFT, HKV_RIGHT, 1s)->value() == "b");
 }
 
 static void sorted_sets(const hkv::Db &db) {
@@ -64,6 +69,14 @@ static void sorted_sets(const hkv::Db &db) {
   CHECK(db.bzmpop_start("z", HKV_MIN, 1, 1s).get()->value() == "c");
   CHECK(db.zrem("z", "d") == 1 && db.zcard("z") == 1);
   CHECK(code_thrown([&] { db.llen("z"); }) == HKV_WRONG_TYPE && db.del("z") == 1);
+}
+
+static void delayed_jobs(const hkv::Db &db) {
+  db.zadd("z", 0, "job");
+  CHECK(db.bzpopdue("z", 1, 1ns, 1s)->score() > 0 && db.zcard("z") == 1);
+  CHECK(db.bzpopdue("z", 1, -1s, hkv::forever) && db.zcard("z") == 1);
+  CHECK(db.bzpopdue_start("z", 1, std::nullopt, hkv::forever).get()->value() == "job");
+  CHECK(db.zcard("z") == 0);
 }
 
 static void streams(const hkv::Db &db) {
@@ -131,7 +144,7 @@ static void durable(const hkv::Db &) {
 
 int main() {
   const auto tests = {no_duration_becomes_forever, lists, sorted_sets, streams, durable,
-                      a_stop_request_takes_nothing, waits_own_their_callbacks,
+                      delayed_jobs, a_stop_request_takes_nothing, waits_own_their_callbacks,
                       a_transaction_rethrows};
   for (const auto test : tests) test(hkv::Db::in_memory());
   std::printf("%zu C++ tests passed\n", tests.size());
