@@ -24,6 +24,8 @@ struct State {
     away: usize,
     /// When the last sync ended, and how long it is worth waiting from then.
     last_sync: Option<(Instant, Duration)>,
+    /// How long the last sync took.
+    last_duration: Option<Duration>,
     /// Whether the writers have lately come back soon enough to be waited for.
     is_prompt: bool,
 }
@@ -73,7 +75,9 @@ impl State {
     fn end_sync(&mut self, served: usize, start: Instant, end: Instant) {
         self.is_prompt &= self.away == 0;
         self.away = served;
-        self.last_sync = Some((end, LONGEST_WAIT.min((end - start) / 2)));
+        // One slow sync does not make a slow disk.
+        let usual = self.last_duration.replace(end - start).unwrap_or(end - start).min(end - start);
+        self.last_sync = Some((end, LONGEST_WAIT.min(usual / 2)));
     }
 }
 
