@@ -39,6 +39,7 @@ pub(crate) struct Tree<T: Item, const FANOUT: usize = 128> {
     /// Only the root may be empty. It is kept so that a busy, short queue does not allocate.
     root: Option<Arc<Node<T, FANOUT>>>,
     len: usize,
+    /// How many nodes there are besides the root.
     splits: usize,
 }
 
@@ -156,7 +157,8 @@ impl<T: Item, const FANOUT: usize> Tree<T, FANOUT> {
         if let Some(sibling) = sibling {
             let left = mem::replace(root, Node::Leaf(VecDeque::new()));
             *root = Node::Branch([Child::new(left), Child::new(sibling)].into());
-            self.splits += 1;
+            // The sibling, and the new root.
+            self.splits += 2;
         }
         self.len += usize::from(replaced.is_none());
         replaced

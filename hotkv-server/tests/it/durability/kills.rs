@@ -36,8 +36,8 @@ impl Ledger {
         *known = progress.max(*known);
     }
 
-    fn new_job(&self) -> String {
-        self.next_job.fetch_add(1, Relaxed).to_string()
+    fn new_job(&self, queue: &str) -> String {
+        format!("{queue}-{}", self.next_job.fetch_add(1, Relaxed))
     }
 
     fn count(&self, progress: Progress) -> usize {
@@ -56,7 +56,7 @@ fn call(client: &mut Client, lines: &[&str]) -> Option<Value> {
 }
 
 fn produce(client: &mut Client, ledger: &Ledger) -> Option<()> {
-    let jobs = [ledger.new_job(), ledger.new_job()];
+    let jobs = [ledger.new_job("list"), ledger.new_job("stream")];
     call(client, &[&format!("RPUSH list {}", jobs[0]), &format!("XADD stream * job {}", jobs[1])])?;
     jobs.iter().for_each(|job| ledger.note(job, Progress::Queued));
     Some(())
@@ -116,10 +116,12 @@ fn audit(client: &mut Client, ledger: &Ledger) {
     assert!(pending.is_empty(), "{pending:?} are pending but not in the stream");
 
     let mut acknowledged = ledger.acknowledged.lock().unwrap();
-    for (job, promised) in &*acknowledged {
-        let progress = found.get(job);
-        assert!(progress >= Some(promised), "job {job} was {promised:?}, and is now {progress:?}");
-    }
+    let setbacks: Vec<_> = acknowledged
+        .iter()
+        .filter(|&(job, promised)| found.get(job) < Some(promised))
+        .map(|(job, promised)| format!("{job} was {promised:?}, and is now {:?}", found.get(job)))
+        .collect();
+    assert!(setbacks.is_empty(), "{setbacks:#?}");
     client.run("DEL done");
     found.retain(|_, progress| *progress != Progress::Done);
     *acknowledged = found;
@@ -141,7 +143,9 @@ fn survives_kills(mode: &str) {
             }
             eventually("a job is done", || ledger.count(Progress::Done) > 0);
             thread::sleep(Duration::from_micros(fastrand::u64(..100_000)));
+            let log = server.log();
             drop(server);
+            assert!(!log.contains("panicked"), "{log}");
         });
     }
     audit(&mut start().client(), &ledger);
