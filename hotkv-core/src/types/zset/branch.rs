@@ -9,15 +9,16 @@ use super::tree::Node;
 
 /// Keeps a branch within 2,048 bytes.
 pub(super) const CAPACITY: usize = if cfg!(test) { 8 } else { 31 };
-/// Fills whole vectors.
-const SCORES: usize = CAPACITY.next_multiple_of(8);
+/// A search picks a group of this many scores first.
+const GROUP: usize = 4;
+const SCORES: usize = CAPACITY.next_multiple_of(GROUP);
 
 pub(super) type Children = ArrayVec<Child, CAPACITY>;
 
 #[derive(Clone)]
 pub(super) struct Branch {
-    /// The scores of the separators, side by side so that vector instructions can compare them
-    /// all. NaN stands for the first child and for those that do not exist.
+    /// The scores of the separators, side by side so that a search reads few cache lines.
+    /// NaN stands for the first child and for those that do not exist.
     scores: [f64; SCORES],
     children: Children,
 }
@@ -49,12 +50,17 @@ impl Branch {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn child_for_key(&self, key: Key<'_>) -> usize {
-        let at = self.scores.iter().map(|&score| usize::from(score <= key.score)).sum();
-        if self.scores[at] != key.score {
-            return at;
-        }
+        // Two rounds of comparisons that do not wait for each other, and no branch to mispredict.
+        let passed = |at: usize| usize::from(self.scores[at] <= key.score);
+        let group = GROUP * (1..SCORES / GROUP).map(|group| passed(GROUP * group)).sum::<usize>();
+        let at = group + (1..GROUP).map(|offset| passed(group + offset)).sum::<usize>();
+        if self.scores[at] == key.score { self.break_tie(at, key) } else { at }
+    }
+
+    #[inline(never)]
+    fn break_tie(&self, at: usize, key: Key<'_>) -> usize {
         self[1..=at].partition_point(|child| child.separator.key() <= key)
     }
 

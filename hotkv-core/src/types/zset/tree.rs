@@ -163,6 +163,7 @@ impl Node {
     }
 
     /// Returns the new right sibling, if this node had to split.
+    #[inline(never)]
     fn insert(&mut self, new: &mut Insertion<'_>) -> Option<Box<Child>> {
         let sibling = match self {
             Self::Leaf(leaf) => insert_in_leaf(Arc::make_mut(leaf), new),
@@ -188,7 +189,8 @@ impl Node {
         let id = child.node.remove(members, child.len, rank, footprint);
         child.len -= 1;
         let (used, capacity) = child.node.fill();
-        if used <= capacity / 4 {
+        // One that fails to merge now is absorbed when its neighbour gets this sparse in turn.
+        if used == capacity / 4 || used == 0 {
             *footprint -= absorb_sparse_child(branch, at, members);
         }
         id
@@ -235,6 +237,7 @@ fn insert_in_leaf(leaf: &mut Leaf, new: &Insertion<'_>) -> Option<Box<Child>> {
 }
 
 #[cold]
+#[inline(never)]
 fn split_leaf(leaf: &mut Leaf, at: usize, new: &Insertion<'_>) -> Box<Child> {
     let mut ids: ArrayVec<Id, { leaf::CAPACITY + 1 }> = leaf.iter().copied().collect();
     ids.insert(at, new.id);
@@ -248,21 +251,36 @@ fn split_leaf(leaf: &mut Leaf, at: usize, new: &Insertion<'_>) -> Box<Child> {
 #[inline]
 fn insert_in_branch(branch: &mut Branch, new: &mut Insertion<'_>) -> Option<Box<Child>> {
     let mut at = branch.child_for_key(new.key);
-    if branch[at].len == leaf::CAPACITY && share_full_leaf(branch, at, new.members).is_some() {
-        at = branch.child_for_key(new.key);
+    if branch[at].len == leaf::CAPACITY {
+        at = share_full_leaf(branch, at, new).unwrap_or(at);
     }
     new.leftmost &= at == 0;
     new.rightmost &= at == branch.len() - 1;
     branch[at].len += 1;
     let sibling = branch[at].node.insert(new)?;
+    adopt(branch, at, sibling, new)
+}
+
+/// Adds the sibling that was split off the child at `at`.
+#[cold]
+#[inline(never)]
+#[expect(clippy::boxed_local, reason = "unboxing it here keeps the caller's stack frame small")]
+fn adopt(
+    branch: &mut Branch,
+    at: usize,
+    sibling: Box<Child>,
+    new: &Insertion<'_>,
+) -> Option<Box<Child>> {
     branch[at].len -= sibling.len;
     branch.rearrange(|children| add_child(children, at + 1, *sibling, new))
 }
 
 /// Evens a full leaf out with a neighbour that has plenty of room. Splits alone would leave leaves
-/// only two thirds full.
+/// only two thirds full. Returns the child that the new key then belongs in.
 #[cold]
-fn share_full_leaf(branch: &mut Branch, at: usize, members: &Members) -> Option<()> {
+#[inline(never)]
+fn share_full_leaf(branch: &mut Branch, at: usize, new: &Insertion<'_>) -> Option<usize> {
+    let members = new.members;
     let has_room =
         |other: &usize| branch.get(*other).is_some_and(|child| child.len < leaf::CAPACITY * 7 / 8);
     let first = at.min([at + 1, at.wrapping_sub(1)].into_iter().find(has_room)?);
@@ -280,14 +298,14 @@ fn share_full_leaf(branch: &mut Branch, at: usize, members: &Members) -> Option<
         (left.len, right.len) = (low.len(), high.len());
         right.separator = separator_between(low, high, members);
         Some(())
-    })
+    })?;
+    Some(branch.child_for_key(new.key))
 }
 
 fn separator_between(left: &[Id], right: &[Id], members: &Members) -> Entry {
     members[right[0]].key().separator_after(members[left[left.len() - 1]].key())
 }
 
-#[cold]
 fn add_child(
     children: &mut Children,
     at: usize,
