@@ -9,6 +9,7 @@
 
 mod index;
 mod items;
+mod segment;
 
 use std::ops::{Index, IndexMut, Range};
 

@@ -1,35 +1,30 @@
 //! Maps hashes to the positions of a dense array.
 //!
 //! Up to eight positions are indexed by one tag byte each, all in one word. Beyond that, linear
-//! hashing spreads them over small Swiss tables, called segments: the index grows by splitting one
+//! hashing spreads them over small tables, called segments: the index grows by splitting one
 //! segment in two and shrinks by merging two, so a resize never moves more than a few thousand.
 //! The splits of one doubling come in quick succession, before the segments that are last in turn
 //! outgrow their buckets. So nearly all segments have one size, which the allocator can reuse.
 //!
-//! A segment uses the lowest 16 and the highest 7 bits of a hash, and the bits from 16 up choose
+//! A segment uses the lowest 16 bits of a hash and bits 43 to 50, and the bits from 16 up choose
 //! the segment. That leaves bits 51 to 56 free to choose a shard.
 
-use hashbrown::HashTable;
-use triomphe::Arc;
+use super::segment::Segment;
 
 /// How many positions the tags can index.
 const MAX_TAGGED: usize = size_of::<u64>();
-/// Positions a segment holds on average when a doubling starts: a little under what 2,048 buckets
-/// take.
+/// Positions a segment holds on average when a doubling starts: it then takes just under 10 KiB.
 const SEGMENT_LOAD: usize = 1600;
 /// Positions added between two splits of a doubling.
 const SPLIT_INTERVAL: usize = 32;
 const SEGMENT_SHIFT: u32 = 16;
-const INDEXED: &str = "every position is indexed under its item's hash";
-
-type Segment = HashTable<u32>;
 
 /// In every method, `hash_at` gives the hash of the item that is at a position after the change.
 #[derive(Clone)]
 pub(super) struct HashIndex {
     /// While there are no segments, byte `n` is the tag of position `n`, or 0 if it is vacant.
     tags: u64,
-    segments: Vec<Arc<Segment>>,
+    segments: Vec<Segment>,
     /// The heap bytes of the segments.
     segment_bytes: usize,
 }
@@ -40,14 +35,14 @@ impl HashIndex {
     }
 
     pub(super) fn footprint(&self) -> usize {
-        self.segment_bytes + self.segments.capacity() * size_of::<Arc<Segment>>()
+        self.segment_bytes + self.segments.capacity() * size_of::<Segment>()
     }
 
     #[inline]
     pub(super) fn find(&self, hash: u64, mut eq: impl FnMut(usize) -> bool) -> Option<usize> {
         if !self.segments.is_empty() {
             let segment = &self.segments[self.segment_of(hash)];
-            return segment.find(hash, |&found| eq(found as usize)).map(|&found| found as usize);
+            return segment.find(hash, |found| eq(found as usize)).map(|found| found as usize);
         }
         const LOW: u64 = u64::from_ne_bytes([0x01; 8]);
         const HIGH: u64 = u64::from_ne_bytes([0x80; 8]);
@@ -86,7 +81,7 @@ impl HashIndex {
         if self.segments.is_empty() {
             self.set_tag(position, tag(hash));
         } else {
-            self.forget(old_hash, position);
+            self.segment_mut(old_hash).remove(old_hash, position as u32);
             self.insert(hash, position as u32, &hash_at);
         }
     }
@@ -121,9 +116,10 @@ impl HashIndex {
         if number < count { number } else { number & (mask >> 1) }
     }
 
+    #[inline]
     fn segment_mut(&mut self, hash: u64) -> &mut Segment {
         let number = self.segment_of(hash);
-        Arc::make_mut(&mut self.segments[number])
+        &mut self.segments[number]
     }
 
     #[inline(never)]
@@ -138,12 +134,6 @@ impl HashIndex {
         self.insert(hash, position, hash_at);
     }
 
-    #[inline]
-    fn forget(&mut self, hash: u64, position: usize) {
-        let entry = self.segment_mut(hash).find_entry(hash, |&found| found as usize == position);
-        entry.expect(INDEXED).remove();
-    }
-
     #[inline(never)]
     fn remove_from_segment(
         &mut self,
@@ -152,11 +142,10 @@ impl HashIndex {
         last: usize,
         hash_at: &impl Fn(usize) -> u64,
     ) {
-        self.forget(hash, position);
+        self.segment_mut(hash).remove(hash, position as u32);
         if position != last {
             let hash = hash_at(position);
-            let moved = self.segment_mut(hash).find_mut(hash, |&found| found as usize == last);
-            *moved.expect(INDEXED) = position as u32;
+            self.segment_mut(hash).renumber(hash, last as u32, position as u32);
         }
         self.shrink(last, hash_at);
     }
@@ -175,15 +164,15 @@ impl HashIndex {
         }
     }
 
+    #[inline]
     fn insert(&mut self, hash: u64, position: u32, hash_at: &impl Fn(usize) -> u64) {
         let number = self.segment_of(hash);
         let len = self.segments[number].len();
-        // Left to itself, a segment that is clogged with tombstones would double in size.
         if len == self.segments[number].capacity() {
-            self.rebuild(number, len + len / 16 + 1, hash_at);
+            let limit = if len < SEGMENT_LOAD { SEGMENT_LOAD } else { usize::MAX };
+            self.rebuild(number, limit.min(2 * len), hash_at);
         }
-        let segment = Arc::make_mut(&mut self.segments[number]);
-        segment.insert_unique(hash, position, |&other| hash_at(other as usize));
+        self.segments[number].insert(hash, position);
     }
 
     fn insert_all(
@@ -225,8 +214,8 @@ impl HashIndex {
 
     /// Indexes anew the positions of a segment that has been taken out.
     fn redistribute(&mut self, old: &Segment, hash_at: &impl Fn(usize) -> u64) {
-        self.segment_bytes -= heap_bytes(old);
-        self.insert_all(old.iter().copied(), hash_at);
+        self.segment_bytes -= old.footprint();
+        self.insert_all(old.positions(), hash_at);
     }
 
     fn add_segment(&mut self, capacity: usize) {
@@ -234,10 +223,10 @@ impl HashIndex {
         self.segments.push(segment);
     }
 
-    fn allocate(&mut self, capacity: usize) -> Arc<Segment> {
+    fn allocate(&mut self, capacity: usize) -> Segment {
         let segment = Segment::with_capacity(capacity);
-        self.segment_bytes += heap_bytes(&segment);
-        Arc::new(segment)
+        self.segment_bytes += segment.footprint();
+        segment
     }
 }
 
@@ -251,8 +240,4 @@ fn split_threshold(count: usize) -> usize {
 #[inline]
 fn tag(hash: u64) -> u64 {
     (hash & 0x7f) | 0x80
-}
-
-fn heap_bytes(segment: &Segment) -> usize {
-    size_of::<usize>() + size_of::<Segment>() + segment.allocation_size()
 }

@@ -54,11 +54,12 @@ fn matches_a_vector_and_leaves_clones_alone() {
 
 #[test]
 fn items_with_equal_hashes_stay_apart() {
+    // There are enough to saturate the count of those that passed a bucket.
     let mut table = Table::new();
-    for item in 0..40 {
+    for item in 0..400 {
         table.push(7, item, |_| 7);
     }
-    for item in 0..40 {
+    for item in 0..400 {
         let position = table.find(7, |&found| found == item).unwrap();
         assert_eq!(table.swap_remove(position, 7, |_| 7), item);
     }

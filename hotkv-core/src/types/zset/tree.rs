@@ -264,7 +264,6 @@ fn insert_in_branch(branch: &mut Branch, new: &mut Insertion<'_>) -> Option<Box<
 /// Adds the sibling that was split off the child at `at`.
 #[cold]
 #[inline(never)]
-#[expect(clippy::boxed_local, reason = "unboxing it here keeps the caller's stack frame small")]
 fn adopt(
     branch: &mut Branch,
     at: usize,
