@@ -25,6 +25,7 @@
 //! | Make several operations one step | [`Store::atomically`], [`Watch`] |
 //! | Write from async code or in batches | [`Unsynced`] |
 //! | Keep the data on disk | [`Db::open`], [`SyncMode`], [`Store::wait_aof`], [`Db::backup`] |
+//! | See what goes on | [`Store::stats`], [`Store::key_stats`] |
 //! | Keep a copy elsewhere | [`Store::wait_replicas`], [`replication`] |
 //!
 //! The `tokio` feature makes waits count against tokio's cooperative budget, and adds
@@ -38,6 +39,7 @@ mod engine;
 mod error;
 pub mod glob;
 mod handle;
+mod histogram;
 mod journal;
 mod keyspace;
 mod log;
@@ -53,19 +55,20 @@ pub use clock::ManualClock;
 pub use end::End;
 pub use error::{Error, Result};
 pub use handle::{Access, AnyStore, Builder, Db, LogStatus, Store, Transaction, Unsynced, Watch};
+pub use histogram::Histogram;
 pub use keyspace::KeyType;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub use log::open_altered_folder;
 pub use log::{Damage, Report, StorageError, SyncMode};
 pub use ops::confirm::Synced;
-pub use ops::databases::{DatabaseStats, Stats};
 pub use ops::expiry::{ExpireIf, Expiry, Lifetime};
 pub use ops::keys::{Page, Scan};
 pub use ops::list::{ListSearch, Side};
 pub use ops::list_move_any::Moved;
 pub use ops::list_pops::{Popped, PoppedMany};
 pub use ops::sort::Sort;
+pub use ops::stats::{DatabaseStats, KeyStats, Stats};
 pub use ops::stream;
 pub use ops::string::{SetExpiry, SetIf, SetOptions};
 pub use ops::zset::{

@@ -27,7 +27,7 @@ use crate::background::{Reaper, Timer, UnixMillis};
 use crate::clock::Clock;
 use crate::journal::Journal;
 use crate::keyspace::{Database, KeyHasher};
-use crate::wait::Deadlines;
+use crate::wait::{Deadlines, WaitTimes};
 use crate::{Builder, Error, Result};
 
 pub(crate) struct Engine {
@@ -42,6 +42,7 @@ pub(crate) struct Engine {
     pub(crate) clock: Clock,
     pub(crate) journal: Journal,
     pub(crate) deadlines: Deadlines,
+    pub(crate) wait_times: WaitTimes,
     pub(crate) metadata_version: AtomicU64,
     pub(crate) dropped_pops: AtomicU64,
 }
@@ -65,6 +66,7 @@ impl Engine {
                 clock: options.clock.clone(),
                 journal: Journal::new(options.is_replica),
                 deadlines: Deadlines::new(options),
+                wait_times: WaitTimes::new(),
                 metadata_version: AtomicU64::new(0),
                 dropped_pops: AtomicU64::new(0),
             }

@@ -25,6 +25,7 @@ use super::file::FrameWriter;
 use super::format::{FrameBuffer, Mark};
 use super::mode::{Level, SyncMode};
 use super::stage::{Enlistment, Stage, Turn};
+use crate::histogram::Meter;
 
 /// How long after a write the log is flushed, and its size looked at, if nobody asks sooner.
 const TICK: Duration = Duration::from_secs(1);
@@ -58,6 +59,7 @@ pub(crate) struct Log {
     /// Set with a ring of `syncer_bell` that asks for a sync, and not only for a look at the tick.
     is_sync_wanted: AtomicBool,
     pub(super) compactor_bell: Bell,
+    pub(crate) sync_times: Meter,
 }
 
 #[derive(Default)]
@@ -88,6 +90,7 @@ impl Log {
             syncer_bell: Bell::default(),
             is_sync_wanted: AtomicBool::new(false),
             compactor_bell: Bell::default(),
+            sync_times: Meter::default(),
         }
     }
 
@@ -351,7 +354,9 @@ impl Log {
     fn sync_written(&self) -> Result<Position> {
         let position = self.written.reached();
         let flush = self.output.lock().begin_flush();
+        let started = Instant::now();
         flush.run()?;
+        self.sync_times.record(started.elapsed());
         self.change_output(|output| output.end_flush(&flush, self.appended()))?;
         Ok(position)
     }

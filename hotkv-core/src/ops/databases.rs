@@ -1,40 +1,11 @@
 //! Operations on whole databases. In a transaction they need [`Store::atomically_any`].
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use crate::engine::SHARDS;
 use crate::keyspace::Database;
 use crate::{Access, Result, Store};
 
 /// How many keys [`Store::footprint`] visits under one lock.
 const FOOTPRINT_STEP: usize = 1024;
-
-/// Figures about the engine as a whole.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Stats {
-    /// The size of each numbered database.
-    pub databases: Vec<DatabaseStats>,
-    /// How many keys somebody waits on.
-    pub waited_keys: usize,
-    /// How many of those a group's consumer waits on, whose wait ends if the key is deleted.
-    pub group_waited_keys: usize,
-    /// How many keys have been deleted because they expired.
-    pub expired_keys: u64,
-    /// How many cancelled pops could not be put back, because the key had taken another type or
-    /// the database could no longer be written.
-    pub dropped_pops: u64,
-}
-
-/// The size of one numbered database.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct DatabaseStats {
-    /// How many keys it has.
-    pub keys: usize,
-    /// How many of them have an expiry.
-    pub expiring_keys: usize,
-}
 
 impl<A: Access> Store<A> {
     /// How many keys this database has.
@@ -90,27 +61,5 @@ impl<A: Access> Store<A> {
             }
         }
         Ok(bytes)
-    }
-
-    /// The engine's figures at this moment.
-    pub fn stats(&self) -> Result<Stats> {
-        self.run_any(|locked| {
-            let mut stats = Stats {
-                databases: vec![DatabaseStats::default(); self.databases()],
-                dropped_pops: locked.engine().dropped_pops.load(Relaxed),
-                ..Stats::default()
-            };
-            for shard in locked.all_shards() {
-                let (waited, by_groups) = shard.waiters.key_counts();
-                stats.waited_keys += waited;
-                stats.group_waited_keys += by_groups;
-                stats.expired_keys += shard.expired_keys;
-                for (size, database) in stats.databases.iter_mut().zip(0..) {
-                    size.keys += shard.keyspace(database).entries().len();
-                    size.expiring_keys += shard.keyspace(database).expiring_len();
-                }
-            }
-            Ok(stats)
-        })
     }
 }

@@ -17,6 +17,7 @@ mod sample;
 mod set;
 mod set_algebra;
 pub(crate) mod sort;
+pub(crate) mod stats;
 pub mod stream;
 pub(crate) mod string;
 pub(crate) mod zset;

@@ -177,6 +177,15 @@ impl Hub {
         self.state.lock().readers.values().any(|reader| reader.failure.is_none())
     }
 
+    /// For each replica, the bytes of records that it has yet to confirm as applied.
+    pub(crate) fn replica_lags(&self) -> Vec<u64> {
+        let mut state = self.state.lock();
+        let end = state.backlog.end();
+        let applied =
+            |it: &Reader| it.confirmed[Confirmation::Applied as usize].unwrap_or(it.cursor);
+        state.replicas_mut().map(|reader| end.saturating_sub(applied(reader))).collect()
+    }
+
     pub(crate) fn fail_readers(&self, error: &Error) {
         let mut state = self.state.lock();
         state.readers.values_mut().for_each(|reader| reader.fail(error));

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::deadlines::Alarm;
 use super::progress::Follower;
 use super::request::{Outcome, Request};
+use super::times::Arrival;
 use super::waiter::{Pending, Waiter};
 use super::{Timeout, Unblocker, park};
 use crate::clock::Clock;
@@ -56,6 +57,8 @@ pub struct Wait<T: Outcome> {
 enum Stage<R> {
     New(R, Timeout),
     Joined {
+        /// `None` if it had its outcome at once.
+        arrival: Option<Arrival>,
         deadline: Option<Instant>,
         alarm: Option<Alarm>,
         /// Its place among those who wait for the disk, once it has been served.
@@ -186,11 +189,14 @@ impl<T: Outcome> Wait<T> {
             unreachable!("only a new wait joins")
         };
         let waiter = waiter.get_or_insert_with(Waiter::new);
-        waiter.begin(locked, request, timeout != Timeout::Now);
+        let shard = waiter.begin(locked, request, timeout != Timeout::Now);
         let stamp = locked.finish();
         anchor.note(stamp);
-        let deadline = timeout.deadline(&anchor.engine.clock);
-        *stage = Stage::Joined { deadline, alarm: None, enlistment: Enlistment::default() };
+        let clock = &anchor.engine.clock;
+        let arrival = shard.map(|shard| Arrival { at: clock.now(), shard });
+        let deadline = timeout.deadline(|| arrival.map_or_else(|| clock.now(), |it| it.at));
+        *stage =
+            Stage::Joined { arrival, deadline, alarm: None, enlistment: Enlistment::default() };
         if T::Request::AWAITS_JOURNAL {
             Follower::start(waiter, anchor);
         }
@@ -286,8 +292,12 @@ impl<T: Outcome> Wait<T> {
     }
 
     fn collect(&mut self) -> Result<T> {
+        let arrival = if let Stage::Joined { arrival, .. } = self.stage { arrival } else { None };
         let waiter = self.end().ok_or(Error::WaitEnded)?;
         let (outcome, request) = waiter.collect(&self.anchor.engine);
+        if let Some(arrival) = arrival {
+            arrival.conclude(&self.anchor.engine, &outcome);
+        }
         outcome.map(|found| T::conclude(found, request.as_ref(), &self.anchor.engine))
     }
 

@@ -14,6 +14,7 @@ mod request;
 mod serve;
 mod sources;
 mod timeout;
+mod times;
 mod unblock;
 mod waiter;
 
@@ -25,4 +26,5 @@ pub(crate) use request::{Conclude, Found, Interest, Keys, Lane, Request, first_w
 pub(crate) use serve::Agenda;
 pub(crate) use sources::Sources;
 pub use timeout::Timeout;
+pub(crate) use times::WaitTimes;
 pub use unblock::{Unblock, Unblocker};

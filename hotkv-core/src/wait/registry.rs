@@ -25,6 +25,8 @@ pub(crate) struct Registry {
     nodes: Slab<Node>,
     /// How many nodes lead elsewhere.
     leading: usize,
+    /// How many nodes are the first place of their waiter.
+    firsts: usize,
     /// How many keys have a waiter that any change of type concerns, as it does a group's reader.
     typeless_keys: usize,
     arrivals: u64,
@@ -37,6 +39,7 @@ pub(crate) struct Registry {
 struct WaitedKey {
     name: OwnedKey,
     lines: SmallVec<[usize; 2]>,
+    nodes: usize,
     /// How many of its nodes lead elsewhere.
     leading: usize,
     /// Whether it is on the agenda of the operation in progress.
@@ -54,6 +57,7 @@ struct Line {
 struct Node {
     waiter: Arc<dyn Pending>,
     reach: Option<ShardSet>,
+    is_first: bool,
     arrival: u64,
     line: usize,
     ahead: Option<usize>,
@@ -156,6 +160,7 @@ impl Registry {
         interest: &Interest,
         waiter: Arc<dyn Pending>,
         reach: Option<ShardSet>,
+        is_first: bool,
     ) -> Option<Place> {
         let slot = self.slot_of(key).unwrap_or_else(|| self.add_key(key));
         let node = self.nodes.vacant_key();
@@ -181,10 +186,13 @@ impl Registry {
         };
         self.keys[slot].leading += usize::from(reach.is_some());
         self.leading += usize::from(reach.is_some());
+        self.keys[slot].nodes += 1;
+        self.firsts += usize::from(is_first);
         self.arrivals += 1;
         self.nodes.insert(Node {
             waiter,
             reach,
+            is_first,
             arrival: self.arrivals,
             line,
             ahead,
@@ -205,10 +213,25 @@ impl Registry {
         (self.keys.len(), self.typeless_keys)
     }
 
+    /// How many waiters have their first place here.
+    pub(crate) fn count(&self) -> usize {
+        self.firsts
+    }
+
+    pub(crate) fn count_on(&self, key: Key<'_>) -> usize {
+        self.slot_of(key).map_or(0, |slot| self.keys[slot].nodes)
+    }
+
     fn add_key(&mut self, key: Key<'_>) -> usize {
         let name = key.to_owned();
-        let waited =
-            WaitedKey { name, lines: SmallVec::new(), leading: 0, ready: false, due: None };
+        let waited = WaitedKey {
+            name,
+            lines: SmallVec::new(),
+            nodes: 0,
+            leading: 0,
+            ready: false,
+            due: None,
+        };
         let slot = self.keys.insert(waited);
         self.index.insert_unique(key.hash, slot, |&slot| self.keys[slot].name.hash);
         slot
@@ -219,9 +242,11 @@ impl Registry {
         if self.nodes.get(place.node).is_none_or(|node| node.arrival != place.arrival) {
             return;
         }
-        let Node { reach, line, ahead, behind, .. } = self.nodes.remove(place.node);
+        let Node { reach, is_first, line, ahead, behind, .. } = self.nodes.remove(place.node);
         self.keys[self.lines[line].slot].leading -= usize::from(reach.is_some());
         self.leading -= usize::from(reach.is_some());
+        self.keys[self.lines[line].slot].nodes -= 1;
+        self.firsts -= usize::from(is_first);
         match (ahead, behind) {
             (None, None) => self.remove_line(line),
             (None, Some(behind)) => self.lines[line].first = behind,

@@ -1,7 +1,5 @@
 use std::time::{Duration, Instant};
 
-use crate::clock::Clock;
-
 /// How long to wait. A wait never times out early.
 ///
 /// A `Duration` or an `Instant` converts into it. As in Redis, **`Duration::ZERO` waits forever**,
@@ -20,11 +18,11 @@ pub enum Timeout {
 
 impl Timeout {
     /// `None` is never, or further than the clock can count.
-    pub(super) fn deadline(self, clock: &Clock) -> Option<Instant> {
+    pub(super) fn deadline(self, now: impl FnOnce() -> Instant) -> Option<Instant> {
         match self {
             Self::Never => None,
-            Self::Now => Some(clock.now()),
-            Self::After(duration) => clock.now().checked_add(duration),
+            Self::Now => Some(now()),
+            Self::After(duration) => now().checked_add(duration),
             Self::At(deadline) => Some(deadline),
         }
     }

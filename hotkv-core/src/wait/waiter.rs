@@ -77,29 +77,39 @@ impl<R: Request> Waiter<R> {
         Arc::new(Self { released: AtomicBool::new(false), state })
     }
 
-    /// Attempts the request, and joins its lines if it finds nothing and may wait.
-    pub(super) fn begin(self: &Arc<Self>, locked: &mut Locked<'_>, request: R, may_wait: bool) {
+    /// Attempts the request, and joins its lines if it finds nothing and may wait. Returns the
+    /// shard of the first line that it joined.
+    pub(super) fn begin(
+        self: &Arc<Self>,
+        locked: &mut Locked<'_>,
+        request: R,
+        may_wait: bool,
+    ) -> Option<usize> {
         let mut state = self.state.lock();
         let State { phase, request: slot, places, .. } = &mut *state;
         let request = slot.insert(request);
         if !matches!(phase, Phase::Waiting) {
-            return;
+            return None;
         }
         let shard = request.hashes().next().map_or(0, shard_of);
         match request.attempt(locked) {
             Ok(None) if may_wait => {}
-            outcome => return Arc::clone(self).end(&mut state, locked, outcome, shard),
+            outcome => {
+                Arc::clone(self).end(&mut state, locked, outcome, shard);
+                return None;
+            }
         }
         let interest = request.interest();
         let reach = (request.hashes().count() > 1).then(|| ShardSet::of(request.hashes()));
         for key in request.keys().iter().map(OwnedKey::key) {
-            let place =
-                locked.shard(key).waiters.join(key, &interest, Arc::clone(self) as _, reach);
+            let (waiter, is_first) = (Arc::clone(self), places.is_empty());
+            let place = locked.shard(key).waiters.join(key, &interest, waiter, reach, is_first);
             places.extend(place.map(|place| (shard_of(key.hash), place)));
             if let Some(due) = request.due(locked, key) {
                 locked.retry_at(key, due);
             }
         }
+        places.first().map(|&(shard, _)| shard)
     }
 
     /// `shard` is one of its own, which remembers that it holds a pop.

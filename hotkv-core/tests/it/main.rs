@@ -16,6 +16,7 @@ mod on_tokio;
 mod replication;
 mod sets;
 mod sorted_sets;
+mod stats;
 mod stream_restarts;
 mod streams;
 mod strings;

@@ -53,6 +53,22 @@ fn linked() -> (Db, Db, Link) {
 }
 
 #[test]
+fn stats_give_the_lag_of_the_slowest_replica() {
+    let (primary, _replica, mut quick) = linked();
+    let other = Db::in_memory();
+    let mut slow = Link::new(&primary, &other);
+    let figures = || primary.stats().map(|stats| (stats.replicas, stats.replication_lag)).unwrap();
+    let before = primary.offset();
+    primary.rpush("jobs", ["a"]).unwrap();
+    quick.carry();
+    assert_eq!(figures(), (2, primary.offset() - before));
+    slow.carry();
+    assert_eq!(figures(), (2, 0));
+    drop(slow);
+    assert_eq!(figures(), (1, 0));
+}
+
+#[test]
 fn a_replica_gets_the_data_then_the_changes_and_refuses_its_own() {
     let (primary, replica) = (Db::in_memory(), Db::in_memory());
     primary.rpush("jobs", ["a"]).unwrap();
