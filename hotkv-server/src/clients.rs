@@ -49,6 +49,7 @@ pub(crate) struct Status {
     pub(crate) library_name: String,
     pub(crate) library_version: String,
     pub(crate) kind: Kind,
+    pub(crate) is_monitor: bool,
     pub(crate) database: usize,
     /// How many channels, patterns and shard channels it listens to.
     pub(crate) subscriptions: [usize; 3],
@@ -87,6 +88,7 @@ impl Client {
             library_name: String::new(),
             library_version: String::new(),
             kind: Kind::Normal,
+            is_monitor: false,
             database: 0,
             subscriptions: [0; 3],
             last_command: None,
@@ -132,6 +134,19 @@ impl Client {
         if !self.has_mail.swap(true, Ordering::Release) {
             status.waker.wake_by_ref();
         }
+    }
+
+    /// Like [`Self::push`], and says whether the outbox is still under `limit`, where 0 is none.
+    ///
+    /// A connection enforces its own limits, but only when it runs. One long transaction or script
+    /// could push without end before then.
+    pub(crate) fn push_within(&self, limit: usize, write: impl FnOnce(&mut Reply)) -> bool {
+        let mut is_within = true;
+        self.push(|out| {
+            write(out);
+            is_within = limit == 0 || out.bytes.len() < limit;
+        });
+        is_within
     }
 
     /// Moves the frames that were pushed to the end of `out`.

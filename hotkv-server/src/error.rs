@@ -28,8 +28,11 @@ pub enum Error {
         reason: String,
     },
     /// The settings give neither a TCP address nor a Unix socket.
-    #[error("nothing to listen on: set bind and port, or unixsocket")]
+    #[error("nothing to listen on: set port, tls-port or unixsocket")]
     NoListener,
+    /// The settings for TLS do not fit together, or one of their files cannot be used.
+    #[error("cannot set up TLS: {0}")]
+    Tls(String),
     /// The operating system refused something.
     #[error("cannot {action}: {cause}")]
     Io {

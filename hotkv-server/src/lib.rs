@@ -30,6 +30,7 @@ mod error;
 #[cfg(test)]
 mod manual;
 mod memory;
+mod monitoring;
 mod outgoing;
 mod pubsub;
 mod replication;
@@ -38,6 +39,8 @@ mod resp;
 mod scripting;
 mod server;
 mod stats;
+#[cfg_attr(not(feature = "tls"), path = "tls/absent.rs")]
+mod tls;
 
 pub use config::Config;
 pub use error::Error;

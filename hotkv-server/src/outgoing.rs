@@ -45,14 +45,19 @@ pub(crate) struct Peer {
     pub(crate) endpoints: Endpoints,
 }
 
-/// Connects, and gives `password` unless it is empty, all within `repl-timeout`.
+/// Connects, over TLS if the settings say so, and gives `password` unless it is empty, all within
+/// `repl-timeout`.
 pub(crate) async fn connect(config: &Config, to: &Address, password: &str) -> io::Result<Peer> {
     let open = async {
         let stream = TcpStream::connect((to.host.as_str(), to.port)).await?;
         stream.set_nodelay(true)?;
         let (remote, local) = (stream.peer_addr()?.to_string(), stream.local_addr()?.to_string());
         let endpoints = Endpoints { remote, local, is_unix: false };
-        let mut peer = Peer { socket: Box::new(stream), unread: BytesMut::new(), endpoints };
+        let mut socket: Socket = Box::new(stream);
+        if let Some(tls) = config.tls.as_ref().filter(|_| config.links_use_tls()) {
+            socket = tls.connect(&to.host, socket).await?;
+        }
+        let mut peer = Peer { socket, unread: BytesMut::new(), endpoints };
         if !password.is_empty() && peer.call(&["AUTH", password]).await?.is_err() {
             // Its reply is left out, since some servers quote the arguments.
             return Err(io::Error::new(ErrorKind::PermissionDenied, "it refuses the password"));

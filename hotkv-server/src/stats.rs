@@ -122,8 +122,8 @@ impl Tally {
         Self { calls: Vec::new(), since: Instant::now(), bytes_in: 0, bytes_out: 0 }
     }
 
-    pub(crate) fn start_batch(&mut self) {
-        self.since = Instant::now();
+    pub(crate) fn start_batch(&mut self, now: Instant) {
+        self.since = now;
     }
 
     #[inline]

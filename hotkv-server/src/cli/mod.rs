@@ -10,6 +10,7 @@ use std::io;
 use std::process::ExitCode;
 
 use tracing::{info, warn};
+use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
 pub use crate::memory::Counting;
 use crate::{Config, Error, Server, VERSION};
@@ -54,18 +55,24 @@ fn serve(mut config: Config) -> Result<(), Error> {
 }
 
 fn start_logging(config: &Config) -> Result<(), Error> {
+    let writer = match &config.logfile {
+        None => BoxMakeWriter::new(io::stdout),
+        Some(path) => {
+            let path = config.dir.join(path);
+            let file = File::options().create(true).append(true).open(&path);
+            BoxMakeWriter::new(file.map_err(Error::doing("open", path.display()))?)
+        }
+    };
     let logger = tracing_subscriber::fmt()
         .with_max_level(config.loglevel)
         .with_target(false)
         // Whoever was reading the log may have gone, and that is no reason to complain or stop.
-        .log_internal_errors(false);
-    match &config.logfile {
-        None => logger.with_writer(io::stdout).init(),
-        Some(path) => {
-            let path = config.dir.join(path);
-            let file = File::options().create(true).append(true).open(&path);
-            logger.with_writer(file.map_err(Error::doing("open", path.display()))?).init();
-        }
+        .log_internal_errors(false)
+        .with_writer(writer);
+    if config.logs_json {
+        logger.json().flatten_event(true).init()
+    } else {
+        logger.init()
     }
     Ok(())
 }

@@ -132,6 +132,7 @@ fn describe(client: &Client, text: &mut String) -> std::fmt::Result {
     let status = client.status();
     let letters = [
         (status.kind == Kind::Replica, 'S'),
+        (status.is_monitor, 'O'),
         (status.kind == Kind::Primary, 'M'),
         (status.kind == Kind::Subscriber, 'P'),
         (status.queued.is_some(), 'x'),

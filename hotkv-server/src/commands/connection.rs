@@ -6,6 +6,7 @@ use super::client::parse_name;
 use super::prelude::*;
 use crate::REDIS_VERSION;
 use crate::connection::{Ending, Replies, Session};
+use crate::monitoring::monitor;
 use crate::resp::Protocol;
 
 #[rustfmt::skip]
@@ -124,6 +125,7 @@ fn reset(cx: &mut Context, _: Args) -> Outcome {
     cx.store.select(0)?;
     cx.session.discard_transaction();
     super::pubsub::unsubscribe_silently(cx);
+    monitor::stop(cx.server, cx.session);
     cx.session.replies = Replies::On;
     cx.session.is_authenticated = !cx.session.config.has_password();
     cx.session.client.status().name.clear();

@@ -82,7 +82,7 @@ fn server(cx: &Context, report: &mut Report) {
     report.field("arch_bits", usize::BITS);
     report.field("process_id", std::process::id());
     report.field("run_id", &cx.server.run_id);
-    report.field("tcp_port", config.port);
+    report.field("tcp_port", if config.port == 0 { config.tls_port } else { config.port });
     report.field(
         "server_time_usec",
         SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros(),
@@ -104,10 +104,9 @@ fn clients(cx: &Context, report: &mut Report) {
 }
 
 fn memory(cx: &Context, report: &mut Report) {
-    let resident = memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem);
-    let Usage { used, peak } = memory::usage(cx);
+    let Usage { used, peak } = memory::usage(cx.server, &cx.store);
     report.bytes("used_memory", used);
-    report.bytes("used_memory_rss", resident);
+    report.bytes("used_memory_rss", memory::resident());
     report.bytes("used_memory_peak", peak);
     report.bytes("maxmemory", cx.session.config.maxmemory);
     report.field("maxmemory_policy", "noeviction");

@@ -54,6 +54,8 @@ pub(crate) const FAMILIES: &[Family] = &[
     databases::FAMILY,
     memory::FAMILY,
     info::FAMILY,
+    crate::monitoring::slow_log::FAMILY,
+    crate::monitoring::monitor::FAMILY,
     config::FAMILY,
     command::FAMILY,
 ];

@@ -8,6 +8,8 @@ use std::fmt;
 use std::time::Duration;
 
 use hotkv_core::Db;
+#[cfg(feature = "tls")]
+pub(crate) use settings::ClientCertificates;
 pub use settings::Config;
 pub(crate) use settings::{SETTINGS, Scope, Setting};
 pub(crate) use syntax::{Interface, OutputLimit};
@@ -44,6 +46,22 @@ impl Config {
     /// How long another server may take to answer.
     pub(crate) fn link_timeout(&self) -> Duration {
         Duration::from_secs(self.repl_timeout.into())
+    }
+
+    /// Whether the links that this server opens to others use TLS.
+    pub(crate) fn links_use_tls(&self) -> bool {
+        self.tls_replication || self.tls_cluster
+    }
+
+    /// The port at which other servers reach this one.
+    pub(crate) fn link_port(&self) -> u16 {
+        if self.links_use_tls() { self.tls_port } else { self.port }
+    }
+
+    /// How long a command must run to enter the slow log.
+    #[inline]
+    pub(crate) fn slow_threshold(&self) -> Duration {
+        u64::try_from(self.slowlog_micros).map_or(Duration::MAX, Duration::from_micros)
     }
 
     /// Tells the log of the settings that differ from `before`.

@@ -1,7 +1,9 @@
 //! The one table of settings, behind the flags, the file, CONFIG and the manual.
 
+use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hotkv_core::SyncMode;
@@ -9,6 +11,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::syntax::*;
 use crate::outgoing::Address;
+use crate::tls::Tls;
 
 const MB: usize = 1024 * 1024;
 
@@ -73,12 +76,14 @@ macro_rules! settings {
             /// Whether the server is the program, and so may end the process.
             #[cfg_attr(not(feature = "scripting"), allow(dead_code))]
             pub(crate) owns_process: bool,
+            /// What the `tls-` settings name, loaded when the server starts.
+            pub(crate) tls: Option<Arc<Tls>>,
             $(pub(crate) $field: $type,)*
         }
 
         impl Default for Config {
             fn default() -> Self {
-                Self { file: None, owns_process: false, $($field: $default,)* }
+                Self { file: None, owns_process: false, tls: None, $($field: $default,)* }
             }
         }
 
@@ -108,14 +113,32 @@ const SYNC_MODES: Choice<SyncMode> = Choice(&[
     ("no", SyncMode::Never),
 ]);
 
+/// What `tls-port` asks of a client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ClientCertificates {
+    Required,
+    Optional,
+    Ignored,
+}
+
+const CLIENT_CERTIFICATES: Choice<ClientCertificates> = Choice(&[
+    ("yes", ClientCertificates::Required),
+    ("optional", ClientCertificates::Optional),
+    ("no", ClientCertificates::Ignored),
+]);
+
 const ANY_NUMBER: Integer<i64> = Integer(i64::MIN..=i64::MAX);
+
+fn loopback() -> Vec<Interface> {
+    vec![
+        Interface { address: Ipv4Addr::LOCALHOST.into(), is_optional: false },
+        Interface { address: Ipv6Addr::LOCALHOST.into(), is_optional: true },
+    ]
+}
 
 settings! {
     /// The addresses to listen on. One that starts with "-" is skipped if the machine lacks it.
-    "bind", Startup, Interfaces => bind: Vec<Interface> = vec![
-        Interface { address: Ipv4Addr::LOCALHOST.into(), is_optional: false },
-        Interface { address: Ipv6Addr::LOCALHOST.into(), is_optional: true },
-    ];
+    "bind", Startup, Interfaces => bind: Vec<Interface> = loopback();
     /// The TCP port, or 0 for no TCP.
     "port", Startup, Integer(0..=u16::MAX) => port: u16 = 6379;
     /// A Unix socket to listen on as well.
@@ -205,10 +228,55 @@ settings! {
     /// How long a primary that is stopping waits for its replicas to take the last writes.
     "shutdown-timeout", Live, Seconds => shutdown_timeout: Option<Duration> = Some(Duration::from_secs(10));
 
+    /// The TCP port for TLS, on the addresses of bind, or 0 for none.
+    "tls-port", Startup, Integer(0..=u16::MAX) => tls_port: u16 = 0;
+    /// This server's certificate, followed by any intermediate ones, in PEM format.
+    "tls-cert-file", Startup, File => tls_cert_file: Option<PathBuf> = None;
+    /// The private key of that certificate, unencrypted.
+    "tls-key-file", Startup, File => tls_key_file: Option<PathBuf> = None;
+    /// Another certificate to show on the links that this server opens.
+    "tls-client-cert-file", Startup, File => tls_client_cert_file: Option<PathBuf> = None;
+    /// The private key of that certificate, unencrypted.
+    "tls-client-key-file", Startup, File => tls_client_key_file: Option<PathBuf> = None;
+    /// The certificates of the authorities that clients and other servers must be signed by.
+    "tls-ca-cert-file", Startup, File => tls_ca_cert_file: Option<PathBuf> = None;
+    /// A folder of such files.
+    "tls-ca-cert-dir", Startup, File => tls_ca_cert_dir: Option<PathBuf> = None;
+    /// Whether a client must show a certificate: yes, optional or no.
+    "tls-auth-clients", Startup, CLIENT_CERTIFICATES => tls_auth_clients: ClientCertificates = ClientCertificates::Required;
+    /// Use TLS on the link to a primary.
+    "tls-replication", Startup, YesNo => tls_replication: bool = false;
+    /// Use TLS on all links in a cluster.
+    "tls-cluster", Startup, YesNo => tls_cluster: bool = false;
+    /// Require another server's certificate to name the host or IP address that was dialled.
+    "tls-check-hostname", Startup, YesNo => tls_check_hostname: bool = true;
+    /// The versions to allow, of "TLSv1.2 TLSv1.3". Empty is both.
+    "tls-protocols", Startup, Text => tls_protocols: String = String::new();
+    /// The cipher suites of TLS 1.3 to allow, separated by colons. Empty is all.
+    "tls-ciphersuites", Startup, Text => tls_ciphersuites: String = String::new();
+    /// Choose the cipher suite by this server's order, not the client's.
+    "tls-prefer-server-ciphers", Startup, YesNo => tls_prefer_server_ciphers: bool = false;
+    /// Let clients resume their earlier sessions.
+    "tls-session-caching", Startup, YesNo => tls_session_caching: bool = true;
+    /// Close a connection whose handshake takes longer than this many seconds.
+    "tls-handshake-timeout", Live, Integer(1..=3600) => tls_handshake_timeout: u64 = 10;
+
+    /// The TCP port for Prometheus metrics and health checks over HTTP, or 0 for none.
+    "metrics-port", Startup, Integer(0..=u16::MAX) => metrics_port: u16 = 0;
+    /// The addresses of that port, as for bind. It asks for no password.
+    "metrics-bind", Startup, Interfaces => metrics_bind: Vec<Interface> = loopback();
+    /// The keys whose depth and waiters are among the metrics.
+    "metrics-keys", Live, Words => metrics_keys: BTreeSet<String> = BTreeSet::new();
+    /// Put a command in the slow log if it runs for this many microseconds, or never if -1.
+    "slowlog-log-slower-than", Live, Integer(-1..=i64::MAX) => slowlog_micros: i64 = 10_000;
+    /// How many commands the slow log keeps.
+    "slowlog-max-len", Live, Integer(0..=i64::MAX as usize) => slowlog_max_len: usize = 128;
     /// How much to log: debug, verbose, notice, warning or nothing.
     "loglevel", Startup, LOG_LEVELS => loglevel: LevelFilter = LevelFilter::INFO;
     /// A file to log to instead of standard output.
     "logfile", Startup, File => logfile: Option<PathBuf> = None;
+    /// How to write the log: text, or json for one object on each line.
+    "log-format", Startup, Choice(&[("text", false), ("json", true)]) => logs_json: bool = false;
 
     "aof-load-truncated", Inert, YesNo => aof_load_truncated: bool = true;
     "aof-use-rdb-preamble", Inert, YesNo => aof_preamble: bool = true;
@@ -226,6 +294,9 @@ settings! {
     "set-max-listpack-value", Inert, Memory(0) => set_value: usize = 64;
     "stream-node-max-bytes", Inert, Memory(0) => stream_bytes: usize = 4096;
     "stream-node-max-entries", Inert, ANY_NUMBER => stream_entries: i64 = 100;
+    "tls-dh-params-file", Inert, Text => tls_dh_params: String = String::new();
+    "tls-session-cache-size", Inert, ANY_NUMBER => tls_cache_size: i64 = 20_480;
+    "tls-session-cache-timeout", Inert, ANY_NUMBER => tls_cache_timeout: i64 = 300;
     "zset-max-listpack-entries" | "zset-max-ziplist-entries", Inert, ANY_NUMBER => zset_entries: i64 = 128;
     "zset-max-listpack-value" | "zset-max-ziplist-value", Inert, Memory(0) => zset_value: usize = 64;
 }

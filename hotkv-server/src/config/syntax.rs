@@ -1,5 +1,6 @@
 //! How the values of settings are spelled.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::ops::RangeInclusive;
@@ -132,6 +133,22 @@ impl Syntax<String> for Text {
 
     fn show(&self, value: &String) -> String {
         value.clone()
+    }
+}
+
+/// Names that have no spaces.
+pub(super) struct Words;
+
+impl Syntax<BTreeSet<String>> for Words {
+    const PLACEHOLDER: &'static str = "name ...";
+    const IS_LIST: bool = true;
+
+    fn parse(&self, text: &str, _: &BTreeSet<String>) -> Result<BTreeSet<String>, String> {
+        Ok(text.split_whitespace().map(String::from).collect())
+    }
+
+    fn show(&self, value: &BTreeSet<String>) -> String {
+        Vec::from_iter(value.iter().map(String::as_str)).join(" ")
     }
 }
 

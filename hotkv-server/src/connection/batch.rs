@@ -1,5 +1,7 @@
 //! Running the requests that have arrived.
 
+use std::time::Instant;
+
 use super::{Connection, Ending, Session};
 use crate::dispatch::{self, Context, Failure, TABLE};
 use crate::resp::Reply;
@@ -13,7 +15,9 @@ impl Connection {
     /// Runs requests until the input runs out, one blocks or ends the connection, or the batch is
     /// full.
     pub(super) fn run_batch(&mut self) {
-        self.session.tally.start_batch();
+        let now = Instant::now();
+        self.session.tally.start_batch(now);
+        self.session.stopwatch.start(now, self.session.config.slow_threshold());
         let input = self.input.unread();
         let full_at = self.output.reply.bytes.len() + MAX_REPLY_BYTES;
         let mut cx = Context {

@@ -12,6 +12,7 @@ mod output;
 mod session;
 
 use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
@@ -26,7 +27,8 @@ pub(crate) use self::order::note_wake_up;
 pub(crate) use self::session::{Deferred, Queue, Replies, Session, Successor};
 use self::{input::Input, output::Output};
 use crate::Config;
-use crate::clients::Client;
+use crate::clients::{Client, Kind};
+use crate::monitoring::monitor;
 use crate::resp::Parser;
 use crate::server::Shared;
 
@@ -189,7 +191,8 @@ impl Connection {
 
     fn check_backlog(&mut self) -> Result<(), Ending> {
         self.session.client.status().output_bytes = self.output.backlog();
-        let limit = self.session.config.output_limit(self.session.kind);
+        let kind = if self.session.is_monitor { Kind::Subscriber } else { self.session.kind };
+        let limit = self.session.config.output_limit(kind);
         if self.output.exceeds(limit) { Err(Ending::OutputLimit) } else { Ok(()) }
     }
 
@@ -250,10 +253,7 @@ impl Connection {
                 warn!(address, "dropped a client that passed client-query-buffer-limit");
                 self.server.stats.local().input_limit_disconnections += 1;
             }
-            Ending::OutputLimit => {
-                warn!(address, "dropped a client that passed client-output-buffer-limit");
-                self.server.stats.local().output_limit_disconnections += 1;
-            }
+            Ending::OutputLimit => self.server.drop_overflowed(&self.session.client),
             Ending::HandOver(successor) => self.hand_over(successor).await,
         }
     }
@@ -271,6 +271,8 @@ impl Connection {
                     break;
                 };
             }
+            // Over TLS this tells the client that nothing was cut off.
+            let _ = Pin::new(&mut self.socket).poll_shutdown(task);
             Poll::Ready(())
         })
         .await;
@@ -293,6 +295,7 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.set_blocked(false);
         self.session.tally.report(&self.server.stats);
+        monitor::stop(&self.server, &mut self.session);
         self.server.pubsub.lock().forget(&self.session.client);
         self.server.clients.remove(&self.session.client);
     }

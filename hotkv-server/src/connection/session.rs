@@ -11,6 +11,7 @@ use super::{Ending, Socket};
 use crate::Config;
 use crate::clients::{Client, Kind, Status};
 use crate::dispatch::{Command, Outcome};
+use crate::monitoring::Stopwatch;
 use crate::resp::{Args, ArgsBuf, Limits, Reply};
 use crate::stats::Tally;
 
@@ -24,10 +25,12 @@ pub(crate) struct Session {
     /// The settings as of the start of this batch.
     pub(crate) config: Arc<Config>,
     pub(crate) kind: Kind,
+    pub(crate) is_monitor: bool,
     pub(crate) is_authenticated: bool,
     pub(crate) replies: Replies,
     pub(crate) last_command: Option<&'static Command>,
     pub(crate) tally: Tally,
+    pub(crate) stopwatch: Stopwatch,
     /// The commands queued since MULTI.
     pub(crate) transaction: Option<Queue>,
     pub(crate) watch: Option<Watch>,
@@ -46,9 +49,11 @@ impl Session {
             is_authenticated: !config.has_password(),
             config,
             kind: Kind::Normal,
+            is_monitor: false,
             replies: Replies::On,
             last_command: None,
             tally: Tally::new(),
+            stopwatch: Stopwatch::new(),
             transaction: None,
             watch: None,
             deferred: None,
@@ -71,6 +76,7 @@ impl Session {
     pub(crate) fn publish(&self, database: usize) -> MutexGuard<'_, Status> {
         let mut status = self.client.status();
         status.kind = self.kind;
+        status.is_monitor = self.is_monitor;
         status.database = database;
         status.last_command = self.last_command;
         status.queued = self.transaction.as_ref().map(|queue| queue.commands.len());

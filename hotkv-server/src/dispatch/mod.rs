@@ -16,6 +16,8 @@ pub(crate) use keys::Keys;
 pub(crate) use table::TABLE;
 
 use crate::connection::Ending;
+use crate::monitoring::monitor::{self, Origin};
+use crate::monitoring::slow_log;
 use crate::replication::admission;
 use crate::resp::Args;
 
@@ -43,9 +45,42 @@ pub(crate) fn serve(cx: &mut Context, request: Args) {
     }
 }
 
-/// Runs a command that the gate has admitted, and writes its reply or its error.
+/// Runs a client's command that the gate has admitted, and writes its reply or its error.
 #[inline]
-pub(crate) fn call(cx: &mut Context, command: &'static Command, mut request: Args) {
+pub(crate) fn call(cx: &mut Context, command: &'static Command, request: Args) {
+    if cx.server.monitors.is_any() {
+        run_monitored(cx, Origin::Client, command, request.clone());
+    } else {
+        run(cx, command, request.clone());
+    }
+    slow_log::note(cx, command, &request);
+}
+
+/// Like [`call`] for a script's command, whose time counts as the script's.
+#[cfg(feature = "scripting")]
+#[inline]
+pub(crate) fn call_for_script(cx: &mut Context, command: &'static Command, request: Args) {
+    if cx.server.monitors.is_any() {
+        run_monitored(cx, Origin::Script, command, request);
+    } else {
+        run(cx, command, request);
+    }
+}
+
+/// Monitors see a command before whatever it causes, except that EXEC closes its transaction.
+#[cold]
+fn run_monitored(cx: &mut Context, origin: Origin, command: &'static Command, request: Args) {
+    if command.name == "exec" {
+        run(cx, command, request.clone());
+        monitor::show(cx, origin, command, &request);
+    } else {
+        monitor::show(cx, origin, command, &request);
+        run(cx, command, request);
+    }
+}
+
+#[inline]
+fn run(cx: &mut Context, command: &'static Command, mut request: Args) {
     request.split_off(command.name_words());
     let start = cx.out.bytes.len();
     cx.command = command;

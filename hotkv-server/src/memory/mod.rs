@@ -7,10 +7,15 @@
 mod allocator;
 mod survey;
 
+use std::sync::Arc;
+
+use hotkv_core::AnyStore;
+
 #[cfg(feature = "cli")]
 pub use self::allocator::Counting;
 pub(crate) use self::survey::Survey;
 use crate::dispatch::{Context, Failure, Outcome};
+use crate::server::Shared;
 
 /// Bytes of memory.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,19 +24,24 @@ pub(crate) struct Usage {
     pub(crate) peak: usize,
 }
 
-pub(crate) fn usage(cx: &Context) -> Usage {
+pub(crate) fn usage(server: &Arc<Shared>, store: &AnyStore) -> Usage {
     #[cfg(feature = "cli")]
     if let Some(usage) = allocator::usage() {
         return usage;
     }
-    survey::usage(cx)
+    survey::usage(server, store)
+}
+
+/// The resident size of the whole process.
+pub(crate) fn resident() -> usize {
+    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
 }
 
 /// Fails if more than `maxmemory` is in use, and so nothing may grow.
 #[inline]
 pub(crate) fn check_room(cx: &Context) -> Outcome {
     match cx.session.config.maxmemory {
-        limit @ 1.. if usage(cx).used > limit => {
+        limit @ 1.. if usage(cx.server, &cx.store).used > limit => {
             Err(Failure::coded("OOM", "command not allowed when used memory > 'maxmemory'."))
         }
         _ => Ok(()),

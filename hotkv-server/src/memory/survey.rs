@@ -8,7 +8,7 @@ use hotkv_core::AnyStore;
 use parking_lot::Mutex;
 
 use super::Usage;
-use crate::dispatch::Context;
+use crate::server::Shared;
 
 /// A figure stands for this many times as long as it took to measure.
 const REST_FACTOR: u32 = 20;
@@ -30,15 +30,15 @@ impl Default for Survey {
     }
 }
 
-pub(super) fn usage(cx: &Context) -> Usage {
-    let survey = &cx.server.survey;
+pub(super) fn usage(server: &Arc<Shared>, store: &AnyStore) -> Usage {
+    let survey = &server.survey;
     let (last, is_old) = {
         let mut state = survey.0.lock();
         (state.last, state.old_at.take_if(|old_at| *old_at <= Instant::now()).is_some())
     };
     match last {
-        Some(last) if !is_old || (has_many_keys(&cx.store) && renew_in_background(cx)) => last,
-        _ => survey.renew(&cx.store),
+        Some(last) if !is_old || (has_many_keys(store) && renew_in_background(server)) => last,
+        _ => survey.renew(store),
     }
 }
 
@@ -48,8 +48,8 @@ fn has_many_keys(store: &AnyStore) -> bool {
 }
 
 /// Returns whether a thread could be started.
-fn renew_in_background(cx: &Context) -> bool {
-    let server = Arc::clone(cx.server);
+fn renew_in_background(server: &Arc<Shared>) -> bool {
+    let server = Arc::clone(server);
     let renew = move || server.survey.renew(&server.db.unsynced().as_any());
     thread::Builder::new().name("hotkv-survey".into()).spawn(renew).is_ok()
 }

@@ -10,7 +10,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hotkv_core::glob;
 use parking_lot::{Mutex, MutexGuard};
-use tracing::warn;
 
 pub(crate) use self::registry::Registry;
 use crate::clients::{Client, Kind};
@@ -65,15 +64,7 @@ pub(crate) fn publish(server: &Shared, message: Message) -> usize {
     }
     drop(registry);
 
-    // A connection enforces its own limits, but only when it runs. One long transaction or script
-    // could publish without end before then.
-    for client in delivery.overflowed {
-        if !client.is_killed() {
-            warn!(client.endpoints.remote, "dropped a subscriber that passed its output limit");
-            server.stats.local().output_limit_disconnections += 1;
-            server.clients.kill(&client);
-        }
-    }
+    delivery.overflowed.iter().for_each(|client| server.drop_overflowed(client));
     delivery.reached
 }
 
@@ -88,15 +79,15 @@ struct Delivery<'a> {
 impl Delivery<'_> {
     fn send(&mut self, client: &Arc<Client>, word: &str, pattern: Option<&Bytes>) {
         self.reached += 1;
-        client.push(|out| {
+        let is_within = client.push_within(self.limit, |out| {
             out.push(3 + usize::from(pattern.is_some()));
             out.put(word);
             pattern.into_iter().for_each(|pattern| out.put(pattern));
             out.bulk(self.message.channel);
             out.bulk(self.message.payload);
-            if self.limit > 0 && out.bytes.len() >= self.limit {
-                self.overflowed.push(Arc::clone(client));
-            }
         });
+        if !is_within {
+            self.overflowed.push(Arc::clone(client));
+        }
     }
 }

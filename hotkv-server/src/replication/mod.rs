@@ -55,7 +55,7 @@ impl Replication {
     }
 
     /// Whether this server is a replica whose link is not up.
-    fn is_stale(&self, store: &AnyStore) -> bool {
+    pub(crate) fn is_stale(&self, store: &AnyStore) -> bool {
         let is_up = |primary: Arc<Primary>| primary.status.lock().link == LinkState::Up;
         store.is_replica() && !self.primary().is_some_and(is_up)
     }

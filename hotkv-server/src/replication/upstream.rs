@@ -106,7 +106,7 @@ impl Follower<'_> {
             host: config.replica_announce_ip.clone(),
             port: Some(config.replica_announce_port)
                 .filter(|port| *port != 0)
-                .unwrap_or(config.port),
+                .unwrap_or(config.link_port()),
             standing,
             only_related: has_keys && is_guarded,
         };

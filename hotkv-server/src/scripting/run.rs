@@ -221,7 +221,7 @@ impl Host for Run<'_, '_> {
             return failure.report(reply, &self.cx.server.stats);
         }
         std::mem::swap(self.cx.out, reply);
-        dispatch::call(self.cx, command, request);
+        dispatch::call_for_script(self.cx, command, request);
         std::mem::swap(self.cx.out, reply);
     }
 

@@ -22,5 +22,6 @@ pub(super) async fn close_idle_clients(server: Arc<Shared>) {
 
 fn is_idle(client: &Client, timeout: Duration) -> bool {
     let status = client.status();
-    status.kind == Kind::Normal && !status.is_blocked && status.last_active.elapsed() > timeout
+    let is_waiting = status.is_blocked || status.is_monitor;
+    status.kind == Kind::Normal && !is_waiting && status.last_active.elapsed() > timeout
 }

@@ -2,31 +2,44 @@
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::time::Duration;
 
 use socket2::{Domain, SockRef, TcpKeepalive, Type};
-use tracing::{debug, info};
+use tracing::{debug, info, warn};
 
 use super::Shared;
 use crate::clients::Endpoints;
 use crate::connection::Socket;
 use crate::{Config, Error};
 
+/// How long to leave a listener alone when the process is out of files or memory.
+const RETRY_DELAY: Duration = Duration::from_millis(100);
+const SECOND: Duration = Duration::from_secs(1);
+
+/// What is spoken on a TCP port.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Service {
+    Plain,
+    Tls,
+    Metrics,
+}
+
 /// A socket that is listening, before there is a runtime to accept from it.
 pub(super) enum Bound {
-    Tcp(TcpListener),
+    Tcp(TcpListener, Service),
     #[cfg(unix)]
     Unix(std::os::unix::net::UnixListener, unix::SocketFile),
 }
 
-pub(super) enum Listener {
-    Tcp(tokio::net::TcpListener),
+pub(crate) enum Listener {
+    Tcp(tokio::net::TcpListener, Service),
     #[cfg(unix)]
     Unix(tokio::net::UnixListener, unix::SocketFile),
 }
 
 /// A connection that has just arrived.
-pub(super) struct Accepted {
-    pub(super) socket: Socket,
+pub(crate) struct Accepted {
+    pub(crate) socket: Socket,
     pub(super) endpoints: Endpoints,
     /// `None` on a Unix socket.
     pub(super) peer: Option<IpAddr>,
@@ -36,10 +49,15 @@ impl Bound {
     /// Hands the socket to the current runtime.
     pub(super) fn register(self) -> io::Result<Listener> {
         match self {
-            Self::Tcp(listener) => {
-                info!("listening on {}", listener.local_addr()?);
+            Self::Tcp(listener, service) => {
+                let purpose = match service {
+                    Service::Plain => "",
+                    Service::Tls => " with TLS",
+                    Service::Metrics => " for metrics",
+                };
+                info!("listening on {}{purpose}", listener.local_addr()?);
                 listener.set_nonblocking(true)?;
-                Ok(Listener::Tcp(listener.try_into()?))
+                Ok(Listener::Tcp(listener.try_into()?, service))
             }
             #[cfg(unix)]
             Self::Unix(listener, file) => {
@@ -52,9 +70,31 @@ impl Bound {
 }
 
 impl Listener {
-    pub(super) async fn accept(&self, server: &Shared) -> io::Result<Accepted> {
+    pub(super) fn service(&self) -> Service {
         match self {
-            Self::Tcp(listener) => {
+            Self::Tcp(_, service) => *service,
+            #[cfg(unix)]
+            Self::Unix(..) => Service::Plain,
+        }
+    }
+
+    /// Waits for a connection, however often accepting one fails.
+    pub(crate) async fn next(&self, server: &Shared) -> Accepted {
+        loop {
+            match self.accept(server).await {
+                Ok(accepted) => return accepted,
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(RETRY_DELAY).await;
+                }
+            }
+        }
+    }
+
+    async fn accept(&self, server: &Shared) -> io::Result<Accepted> {
+        match self {
+            Self::Tcp(listener, _) => {
                 let (stream, peer) = listener.accept().await?;
                 // These fail only on a connection that is already dead, which its first read shows.
                 let _ = stream.set_nodelay(true);
@@ -79,13 +119,16 @@ impl Listener {
     }
 }
 
-const SECOND: std::time::Duration = std::time::Duration::from_secs(1);
-
-/// Listens on the addresses of the settings `bind` and `port`.
-pub(super) fn bind_tcp(config: &Config) -> Result<Vec<TcpListener>, Error> {
+/// Listens on the addresses that the settings give for `service`, if any.
+pub(super) fn bind_tcp(config: &Config, service: Service) -> Result<Vec<TcpListener>, Error> {
+    let (interfaces, port) = match service {
+        Service::Plain => (&config.bind, config.port),
+        Service::Tls => (&config.bind, config.tls_port),
+        Service::Metrics => (&config.metrics_bind, config.metrics_port),
+    };
     let mut listeners = Vec::new();
-    for interface in config.bind.iter().filter(|_| config.port != 0) {
-        let address = SocketAddr::new(interface.address, config.port);
+    for interface in interfaces.iter().filter(|_| port != 0) {
+        let address = SocketAddr::new(interface.address, port);
         match listen_tcp(address, config.tcp_backlog) {
             Ok(listener) => listeners.push(listener),
             // An address in use is another server, to which some clients would go instead.
@@ -131,7 +174,7 @@ mod unix {
     use super::*;
 
     /// The file of a Unix socket, which goes when the socket does.
-    pub(in crate::server) struct SocketFile {
+    pub(crate) struct SocketFile {
         pub(super) path: PathBuf,
     }
 

@@ -15,10 +15,13 @@ use tokio::runtime::{self, Runtime};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use self::listener::{Bound, Listener};
+pub(crate) use self::listener::Listener;
+use self::listener::{Bound, Service};
 pub(crate) use self::shared::Shared;
 use crate::clients::Kind;
 use crate::config::Interface;
+use crate::monitoring::http;
+use crate::tls::Tls;
 use crate::{Config, Error, replication};
 
 /// A running server. It has threads of its own, so the program needs no async runtime.
@@ -51,9 +54,9 @@ impl Server {
     ///
     /// # Errors
     ///
-    /// If there are none, or one cannot be listened on.
+    /// If there are none, one cannot be listened on, or TLS cannot be set up.
     pub fn start(db: Db, config: Config) -> Result<Self, Error> {
-        let tcp = listener::bind_tcp(&config)?;
+        let tcp = listener::bind_tcp(&config, Service::Plain)?;
         Self::launch(db, config, tcp)
     }
 
@@ -70,7 +73,7 @@ impl Server {
         Self::launch(db, config, vec![listener])
     }
 
-    /// The TCP address that it listens on; the first, if there are several.
+    /// The TCP address that it listens on without TLS; the first, if there are several.
     pub fn local_addr(&self) -> Option<SocketAddr> {
         self.address
     }
@@ -109,13 +112,18 @@ impl Server {
         let _ = self.running.clone().changed().await;
     }
 
-    fn launch(db: Db, config: Config, tcp: Vec<TcpListener>) -> Result<Self, Error> {
+    fn launch(db: Db, mut config: Config, tcp: Vec<TcpListener>) -> Result<Self, Error> {
         let address = tcp.first().and_then(|listener| listener.local_addr().ok());
-        let mut bound: Vec<_> = tcp.into_iter().map(Bound::Tcp).collect();
+        let uses_tls = config.tls_port != 0 || config.links_use_tls();
+        config.tls = uses_tls.then(|| Tls::load(&config)).transpose()?.map(Arc::new);
+        let serving = |service, tcp: Vec<_>| tcp.into_iter().map(move |it| Bound::Tcp(it, service));
+        let bind = |service| listener::bind_tcp(&config, service).map(|tcp| serving(service, tcp));
+        let mut bound: Vec<_> = serving(Service::Plain, tcp).chain(bind(Service::Tls)?).collect();
         bound.extend(listener::bind_unix(&config)?);
         if bound.is_empty() {
             return Err(Error::NoListener);
         }
+        bound.extend(bind(Service::Metrics)?);
         let server = Arc::new(Shared::new(db, config));
         let stop = server.stop.clone();
         let (finished, running) = watch::channel(());
@@ -175,7 +183,11 @@ async fn run(server: Arc<Shared>, listeners: Vec<Listener>) {
     let connections = watch::Sender::new(());
     let mut tasks = JoinSet::new();
     for listener in listeners {
-        tasks.spawn(accept::run(listener, Arc::clone(&server), connections.subscribe()));
+        let server = Arc::clone(&server);
+        match listener.service() {
+            Service::Metrics => tasks.spawn(http::run(listener, server)),
+            _ => tasks.spawn(accept::run(listener, server, connections.subscribe())),
+        };
     }
     tasks.spawn(idle::close_idle_clients(Arc::clone(&server)));
 

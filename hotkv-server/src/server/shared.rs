@@ -5,11 +5,13 @@ use std::time::Instant;
 
 use hotkv_core::Db;
 use tokio::sync::watch;
+use tracing::warn;
 
 use crate::Config;
 use crate::backups::Backups;
-use crate::clients::Clients;
+use crate::clients::{Client, Clients};
 use crate::memory::Survey;
+use crate::monitoring::{monitor::Monitors, slow_log::SlowLog};
 use crate::pubsub::PubSub;
 use crate::replication::Replication;
 use crate::stats::Stats;
@@ -24,6 +26,8 @@ pub(crate) struct Shared {
     pub(crate) replication: Replication,
     pub(crate) backups: Backups,
     pub(crate) stats: Stats,
+    pub(crate) slow_log: SlowLog,
+    pub(crate) monitors: Monitors,
     #[cfg(feature = "scripting")]
     pub(crate) scripting: crate::scripting::Scripting,
     pub(crate) survey: Survey,
@@ -49,12 +53,24 @@ impl Shared {
             replication: Replication::default(),
             backups: Backups::default(),
             stats: Stats::default(),
+            slow_log: SlowLog::default(),
+            monitors: Monitors::default(),
             #[cfg(feature = "scripting")]
             scripting: Default::default(),
             survey: Survey::default(),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
             started_at: Instant::now(),
             stop: watch::Sender::new(false),
+        }
+    }
+
+    /// Disconnects a client that has left too much of what was pushed to it unread.
+    pub(crate) fn drop_overflowed(&self, client: &Client) {
+        if !client.is_killed() {
+            let address = &client.endpoints.remote;
+            warn!(address, "dropped a client that passed client-output-buffer-limit");
+            self.stats.local().output_limit_disconnections += 1;
+            self.clients.kill(client);
         }
     }
 

@@ -10,6 +10,8 @@ mod embedding;
 mod introspection;
 mod limits;
 mod memory;
+mod metrics;
+mod monitor;
 #[cfg(unix)]
 mod program;
 mod pubsub;
@@ -19,6 +21,9 @@ mod scenarios;
 #[cfg(feature = "scripting")]
 mod scripting;
 mod security;
+mod slow_log;
 #[path = "../support/mod.rs"]
 mod support;
+#[cfg(feature = "tls")]
+mod tls;
 mod transactions;

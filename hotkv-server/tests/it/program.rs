@@ -59,6 +59,17 @@ fn flags_override_the_file_and_rewrite_keeps_changes_across_a_restart() {
 }
 
 #[test]
+fn the_log_can_be_json() {
+    let server = Process::hotkv(&["--in-memory", "--log-format", "json"]);
+    let log = server.log();
+    let lines: Vec<serde_json::Value> =
+        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(lines[0]["pid"].is_u64() && lines[0]["timestamp"].is_string(), "{log}");
+    let is_ready = |line: &serde_json::Value| line["message"] == "Ready to accept connections";
+    assert!(lines.iter().any(|line| is_ready(line) && line["level"] == "INFO"), "{log}");
+}
+
+#[test]
 fn signals_and_shutdown_stop_it_cleanly() {
     for way in ["TERM", "INT", "SHUTDOWN"] {
         let mut server = Process::hotkv(&["--in-memory", "--unixsocket", "hotkv.sock"]);

@@ -28,6 +28,11 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// A loopback port that nothing listens on just now.
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 /// A server inside the test's own process, on a free loopback port.
 pub struct Embedded {
     pub server: Server,
@@ -45,12 +50,28 @@ impl Embedded {
     }
 
     pub fn serving(db: Db, settings: &[(&str, &str)]) -> Self {
+        Self::try_serving(db, settings).unwrap()
+    }
+
+    /// Also gives `setting` a free port, and returns that.
+    pub fn with_second_port(setting: &str, settings: &[(&str, &str)]) -> (Self, u16) {
+        let attempt = || {
+            let port = free_port();
+            let text = port.to_string();
+            let settings = [settings, &[(setting, &text)]].concat();
+            Self::try_serving(Db::in_memory(), &settings).map(|server| (server, port))
+        };
+        // Another test can take the port first.
+        attempt().or_else(|_| attempt()).or_else(|_| attempt()).unwrap()
+    }
+
+    pub fn try_serving(db: Db, settings: &[(&str, &str)]) -> Result<Self, hotkv_server::Error> {
         let mut config = Config::default();
         for (name, value) in settings {
             config.set(name, value).unwrap();
         }
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        Self { server: Server::with_listener(db.clone(), config, listener).unwrap(), db }
+        Ok(Self { server: Server::with_listener(db.clone(), config, listener)?, db })
     }
 
     pub fn port(&self) -> u16 {

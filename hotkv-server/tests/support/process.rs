@@ -2,14 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::{Client, eventually};
+use super::{Client, eventually, free_port};
 
 /// A free port can be taken by another test before the server has it.
 const ATTEMPTS: usize = 5;
@@ -34,7 +33,7 @@ impl Process {
     pub fn launch(program: impl AsRef<OsStr>, arguments: &[&str]) -> Self {
         let mut log = String::new();
         for _ in 0..ATTEMPTS {
-            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            let port = free_port();
             let folder = TempDir::new().unwrap();
             let output = File::create(folder.path().join("output")).unwrap();
             let child = Command::new(&program)

@@ -11,7 +11,8 @@ use std::process::Command;
 use hotkv_core::Db;
 use tempfile::tempdir;
 
-use crate::support::{Client, Process, Value, eventually};
+use crate::metrics;
+use crate::support::{Client, Process, Value, eventually, free_port};
 
 fn serve(dir: &Path, arguments: &[&str]) -> Process {
     Process::hotkv(&[&["--dir", dir.to_str().unwrap()], arguments].concat())
@@ -144,8 +145,11 @@ fn a_full_disk_is_an_error_and_the_server_lives() {
     let dir = tempdir().unwrap();
     let script = r#"trap "" XFSZ; ulimit -f 200; exec "$0" "$@""#;
     let path = dir.path().to_str().unwrap();
-    let server = Process::launch("sh", &["-c", script, Process::HOTKV, "--dir", path]);
+    let port = free_port();
+    let flags = ["--dir", path, "--metrics-port", &port.to_string()];
+    let server = Process::launch("sh", &[&["-c", script, Process::HOTKV][..], &flags].concat());
     let mut client = server.client();
+    assert_eq!(metrics::get(port, "/health").0, 200);
     let job = "x".repeat(3000);
     let mut acknowledged = 0;
     let failure = loop {
@@ -161,6 +165,9 @@ fn a_full_disk_is_an_error_and_the_server_lives() {
     assert!(client.run("WAITAOF 1 0 0").text().starts_with("IOERR"));
     assert_eq!(client.run("PING").text(), "PONG");
     assert!(client.run("INFO persistence").text().contains("aof_last_write_status:err"));
+    assert_eq!(metrics::get(port, "/health").0, 503);
+    assert_eq!(metrics::sample(port, "log_failed"), Some(1.0));
+    assert!(metrics::sample(port, "sync_seconds_count") >= Some(acknowledged as f64));
     drop(server);
 
     let server = serve(dir.path(), &[]);
