@@ -18,6 +18,10 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' ../Cargo.toml)
 SONAME := libhotkv_ffi.so.0
 SYSTEM_LIBS := -lpthread -ldl -lm
 
+ifneq ($(words $(DESTDIR)$(PREFIX) $(LIBDIR)),2)
+$(error DESTDIR, PREFIX and LIBDIR must be paths without spaces)
+endif
+
 built := $(abspath $(CARGO_TARGET_DIR))/$(patsubst dev,debug,$(PROFILE))
 prefix := $(abspath $(PREFIX))
 libdir := $(abspath $(LIBDIR))

@@ -711,8 +711,7 @@ hkv_result hkv_blmpop_start(hkv_db *db,
                             hkv_wait **wait);
 
 // Like `hkv_lmove`, but waits until `source` has an element. This makes a reliable queue: the job
-// stays in `destination` until its worker removes it with `hkv_lrem`. BRPOPLPUSH is this, from
-// HKV_RIGHT to HKV_LEFT.
+// stays in `destination` until its worker removes it with `hkv_lrem`.
 hkv_result hkv_blmove(hkv_db *db,
                       hkv_slice source,
                       hkv_slice destination,
@@ -729,6 +728,20 @@ hkv_result hkv_blmove_start(hkv_db *db,
                             hkv_end to,
                             uint64_t timeout_ms,
                             hkv_wait **wait);
+
+// `hkv_blmove` from the tail of `source` to the head of `destination`.
+hkv_result hkv_brpoplpush(hkv_db *db,
+                          hkv_slice source,
+                          hkv_slice destination,
+                          uint64_t timeout_ms,
+                          hkv_popped **popped);
+
+// Starts `hkv_brpoplpush`.
+hkv_result hkv_brpoplpush_start(hkv_db *db,
+                                hkv_slice source,
+                                hkv_slice destination,
+                                uint64_t timeout_ms,
+                                hkv_wait **wait);
 
 // Like `hkv_blmove`, but from the first of `sources` that has an element, which becomes the key
 // of `popped`. This makes priority queues that lose nothing. Redis has no such command.

@@ -97,8 +97,7 @@ pub unsafe extern "C" fn hkv_blmpop_start(
 }
 
 /// Like `hkv_lmove`, but waits until `source` has an element. This makes a reliable queue: the job
-/// stays in `destination` until its worker removes it with `hkv_lrem`. BRPOPLPUSH is this, from
-/// HKV_RIGHT to HKV_LEFT.
+/// stays in `destination` until its worker removes it with `hkv_lrem`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hkv_blmove(
     db: *mut hkv_db,
@@ -136,6 +135,34 @@ unsafe fn blmove(
 ) -> Result<Wait<Option<Bytes>>> {
     let (source, destination) = (source.get()?, destination.get()?);
     Ok(store(db)?.blmove(source, destination, end(from)?, end(to)?, timeout(timeout_ms)))
+}
+
+/// `hkv_blmove` from the tail of `source` to the head of `destination`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hkv_brpoplpush(
+    db: *mut hkv_db,
+    source: hkv_slice,
+    destination: hkv_slice,
+    timeout_ms: u64,
+    popped: *mut *mut hkv_popped,
+) -> hkv_result {
+    block(Outputs::popped(popped), || {
+        Ok(store(db)?.brpoplpush(source.get()?, destination.get()?, timeout(timeout_ms)))
+    })
+}
+
+/// Starts `hkv_brpoplpush`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hkv_brpoplpush_start(
+    db: *mut hkv_db,
+    source: hkv_slice,
+    destination: hkv_slice,
+    timeout_ms: u64,
+    wait: *mut *mut hkv_wait,
+) -> hkv_result {
+    start(wait, || {
+        Ok(store(db)?.brpoplpush(source.get()?, destination.get()?, timeout(timeout_ms)))
+    })
 }
 
 /// Like `hkv_blmove`, but from the first of `sources` that has an element, which becomes the key

@@ -115,7 +115,7 @@ pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
 /// Any end of a call but `HKV_OK`.
 pub(crate) enum Failure {
     Code(hkv_result),
-    /// Boxed, or the compiler would cut every result that passes by into the error's odd pieces.
+    /// Boxed, so that results stay small.
     Engine(Box<Error>),
 }
 

@@ -67,6 +67,9 @@ TEST(blocking_list_calls_take_what_is_there) {
   OK(hkv_blmove(db, S("q"), S("busy"), HKV_RIGHT, HKV_LEFT, 1, &popped));
   SAME(show_popped(popped), ": d");
   SAME(show_list(db, "busy"), "d z");
+  OK(hkv_brpoplpush(db, S("busy"), S("busy"), HKV_FOREVER, &popped));
+  SAME(show_popped(popped), ": z");
+  SAME(show_list(db, "busy"), "z d");
 }
 
 TEST(a_move_from_several_lists_names_its_source) {

@@ -51,6 +51,8 @@ static void read_everything(hkv_result expected, hkv_db *db, hkv_slice k, bool h
   IS(expected, finish(hkv_brpop_start(db, &k, 1, 0, WAIT)));
   IS(expected, finish(hkv_blmpop_start(db, &k, 1, HKV_LEFT, 1, 0, WAIT)));
   IS(expected, finish(hkv_blmove_start(db, k, k, HKV_LEFT, HKV_LEFT, 0, WAIT)));
+  IS(expected, hkv_brpoplpush(db, k, k, 0, OUT(hkv_popped *)));
+  IS(expected, finish(hkv_brpoplpush_start(db, k, k, 0, WAIT)));
   IS(expected, hkv_blmoveany(db, &k, 1, k, HKV_LEFT, HKV_LEFT, 0, OUT(hkv_popped *)));
   IS(expected, finish(hkv_blmoveany_start(db, &k, 1, k, HKV_LEFT, HKV_LEFT, 0, WAIT)));
 
