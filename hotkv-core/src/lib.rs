@@ -82,3 +82,7 @@ pub use wait::{Outcome, Timeout, Unblock, Unblocker, Wait};
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/blocking.md")]
 struct GuideToWaiting;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/monitoring.md")]
+struct GuideToMonitoring;

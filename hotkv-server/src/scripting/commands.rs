@@ -62,7 +62,10 @@ fn flush(cx: &mut Context, mut args: Args) -> Outcome {
     if !(args.is_empty() || args.len() == 1 && (args.keyword("sync") || args.keyword("async"))) {
         return Err(Failure::new("SCRIPT FLUSH only support SYNC|ASYNC option"));
     }
-    isolated(cx, |cx, Interpreter { vm, scripts, .. }| cx.reply(scripts.flush(vm)))
+    isolated(cx, |cx, Interpreter { vm, scripts, .. }| {
+        scripts.flush(vm);
+        cx.reply(())
+    })
 }
 
 fn kill(cx: &mut Context, _: Args) -> Outcome {

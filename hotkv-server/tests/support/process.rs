@@ -81,6 +81,16 @@ impl Process {
     pub fn signal(&self, name: &str) {
         let kill = format!("kill -s {name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        // Its threads run on until each has seen the signal.
+        #[cfg(target_os = "linux")]
+        eventually("the server is stopped", || name != "STOP" || self.is_stopped());
+    }
+
+    #[cfg(target_os = "linux")]
+    fn is_stopped(&self) -> bool {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        let mut states = threads.flat_map(|thread| fs::read_to_string(thread.path().join("stat")));
+        states.all(|state| state.contains(") T "))
     }
 
     #[track_caller]
