@@ -115,6 +115,12 @@ pub enum Error {
     /// The wait was ended because the database became a replica.
     #[error("force unblock from blocking operation, instance state changed (master -> replica?)")]
     Demoted,
+    /// The wait was ended because its [slot](crate::slot) is no longer served here.
+    #[error("the slot of the key has been taken away")]
+    Moved,
+    /// The wait was ended because the server has lost its cluster.
+    #[error("The cluster is down")]
+    ClusterDown,
     /// A [`Feed`](crate::replication::Feed) or an [`Intake`](crate::replication::Intake) cannot go
     /// on, for the reason given.
     #[error("{0}")]
@@ -143,6 +149,8 @@ impl Error {
             Self::GroupExists => "BUSYGROUP",
             Self::Unblocked | Self::Demoted => "UNBLOCKED",
             Self::ReadOnly => "READONLY",
+            Self::Moved => "TRYAGAIN",
+            Self::ClusterDown => "CLUSTERDOWN",
             Self::LogFailed(_) => "MISCONF",
             Self::OutcomeUnknown(_) => "IOERR",
             _ => "ERR",

@@ -46,6 +46,7 @@ mod log;
 pub mod number;
 mod ops;
 pub mod replication;
+pub mod slot;
 mod sync;
 mod types;
 mod wait;

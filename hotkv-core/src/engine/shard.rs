@@ -33,7 +33,7 @@ impl Shard {
     }
 
     #[inline]
-    pub(super) fn keyspace_mut(&mut self, database: Database) -> &mut Keyspace {
+    pub(crate) fn keyspace_mut(&mut self, database: Database) -> &mut Keyspace {
         &mut self.keyspaces[usize::from(database)]
     }
 

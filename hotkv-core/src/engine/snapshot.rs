@@ -1,18 +1,23 @@
 //! A view of all the data at one moment, taken without fork and without stalling writers.
 
-use super::Locked;
 use super::locks::Metadata;
+use super::{Locked, SHARDS};
 use crate::effect::Effect;
 use crate::keyspace::{Database, Entry};
+use crate::slot::{self, Slot};
 use crate::types::table::Items;
 
 /// A record of a snapshot ends once it is this long, so that a huge value needs no huge buffer.
 const RECORD_BYTES: usize = 64 * 1024;
+/// A table is shared once a slot has more than one in this many of its keys.
+const SHARE_FROM: usize = 64;
 
 /// Shares its chunks with the live tables, and a writer copies a chunk before it changes it.
 pub(crate) struct Snapshot {
     metadata: Metadata,
     tables: Vec<(Database, Items<Entry>)>,
+    /// Entries of other slots than this are skipped.
+    only: Option<Slot>,
 }
 
 impl Locked<'_> {
@@ -26,7 +31,24 @@ impl Locked<'_> {
             let used = all.filter(|(_, entries)| !entries.is_empty());
             tables.extend(used.map(|(database, entries)| (database, entries.items())));
         }
-        Snapshot { metadata: self.locks.metadata().clone(), tables }
+        Snapshot { metadata: self.locks.metadata().clone(), tables, only: None }
+    }
+
+    /// The same for one slot. Copying its entries holds the locks longer, and sharing a table
+    /// means reading all of it later, so the slot's part of each table decides.
+    pub(crate) fn snapshot_of_slot(&mut self, database: Database, slot: Slot) -> Snapshot {
+        let table = |shard| {
+            let few = self.locks.shard(shard).keyspace(database).entries().len() / SHARE_FROM;
+            let copies: Items<_> =
+                self.slot_entries(shard, database, slot).take(few + 1).cloned().collect();
+            let shared = || self.locks.shard(shard).keyspace(database).entries().items();
+            (database, Some(copies).filter(|copies| copies.len() <= few).unwrap_or_else(shared))
+        };
+        Snapshot {
+            metadata: Metadata::new(),
+            tables: (0..SHARDS).map(table).collect(),
+            only: Some(slot),
+        }
     }
 }
 
@@ -43,7 +65,9 @@ impl Snapshot {
         }
         // Letting go of each table when it is done spares writers from copying its chunks.
         for (database, entries) in self.tables {
-            for entry in entries.iter() {
+            for entry in
+                entries.iter().filter(|it| self.only.is_none_or(|only| slot::of(&it.key) == only))
+            {
                 records.push_entry(database, entry);
                 if records.result.is_err() {
                     return records.result;

@@ -11,6 +11,7 @@ pub use value::KeyType;
 pub(crate) use value::{Kind, Value};
 pub(crate) use watches::Watches;
 
+use crate::slot::{Slot, SlotIndex};
 use crate::types::compact::Compact;
 use crate::types::table::Table;
 
@@ -50,6 +51,7 @@ pub(crate) struct Keyspace {
     entries: Table<Entry>,
     /// The expiry time and hash of each key that has one, soonest first.
     expiring: BTreeSet<(i64, u64)>,
+    slots: Option<Box<SlotIndex>>,
 }
 
 impl Keyspace {
@@ -77,11 +79,13 @@ impl Keyspace {
     /// Adds a key that is not there, without an expiry.
     pub(crate) fn insert(&mut self, key: Key<'_>, value: Value, hasher: &KeyHasher) -> usize {
         let entry = Entry { key: key.bytes.into(), value, expiry: NEVER };
+        SlotIndex::note(&mut self.slots, key.bytes, key.hash, true);
         self.entries.push(key.hash, entry, |entry| hasher.hash(&entry.key))
     }
 
     pub(crate) fn remove(&mut self, index: usize, hash: u64, hasher: &KeyHasher) -> Entry {
         let entry = self.entries.swap_remove(index, hash, |entry| hasher.hash(&entry.key));
+        SlotIndex::note(&mut self.slots, &entry.key, hash, false);
         if let Some(expiry) = entry.expiry() {
             self.expiring.remove(&(expiry, hash));
         }
@@ -102,6 +106,19 @@ impl Keyspace {
     #[inline]
     pub(crate) fn expiring_len(&self) -> usize {
         self.expiring.len()
+    }
+
+    pub(crate) fn in_slot(
+        &mut self,
+        slot: Slot,
+        hasher: &KeyHasher,
+    ) -> impl Iterator<Item = &Entry> {
+        let (entries, slots) = (&self.entries, &mut self.slots);
+        let names = (0..entries.len()).map(|index| &*entries[index].key);
+        let all = || names.map(|name| (name, hasher.hash(name)));
+        let hashes = slots.get_or_insert_with(|| SlotIndex::new(all())).hashes(slot);
+        let find = move |hash| entries.find(hash, |entry| hasher.hash(&entry.key) == hash);
+        hashes.filter_map(move |hash| Some(&entries[find(hash)?]))
     }
 
     /// The key that expires first.

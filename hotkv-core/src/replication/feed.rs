@@ -102,7 +102,10 @@ impl Db {
     }
 
     /// Runs `work` with every shard locked.
-    fn with_backlog<R>(&self, work: impl FnOnce(&mut Locked<'_>, Standing) -> R) -> Result<R> {
+    pub(crate) fn with_backlog<R>(
+        &self,
+        work: impl FnOnce(&mut Locked<'_>, Standing) -> R,
+    ) -> Result<R> {
         let (mut locked, journal) = (self.engine().lock_any()?, &self.engine().journal);
         journal.ensure_history()?;
         locked.all_shards().for_each(drop);
@@ -125,8 +128,12 @@ impl Feed {
         own: Standing,
         is_replica: bool,
     ) -> (Snapshot, Self) {
-        let feed = Self::open(locked, own, is_replica).expect("a backlog holds its own end");
+        let feed = Self::at_end(locked, own, is_replica);
         (Snapshot(locked.snapshot()), feed)
+    }
+
+    pub(crate) fn at_end(locked: &Locked<'_>, own: Standing, is_replica: bool) -> Self {
+        Self::open(locked, own, is_replica).expect("a backlog holds its own end")
     }
 
     /// The history that it follows, and the offset of its first record.

@@ -15,6 +15,7 @@ mod move_any;
 mod on_tokio;
 mod replication;
 mod sets;
+mod slots;
 mod sorted_sets;
 mod stats;
 mod stream_restarts;

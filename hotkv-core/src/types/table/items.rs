@@ -106,6 +106,14 @@ impl<T: Clone> Items<T> {
     }
 }
 
+impl<T: Clone> FromIterator<T> for Items<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(source: I) -> Self {
+        let mut items = Self::new();
+        source.into_iter().for_each(|item| items.push(item));
+        items
+    }
+}
+
 impl<T> Index<usize> for Items<T> {
     type Output = T;
 
