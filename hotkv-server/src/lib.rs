@@ -22,6 +22,8 @@ mod backups;
 #[doc(hidden)]
 pub mod cli;
 mod clients;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod commands;
 mod config;
 mod connection;

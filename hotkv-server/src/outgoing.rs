@@ -16,7 +16,8 @@ use crate::resp::Reply;
 const MAX_LINE: usize = 4096;
 
 /// Where another server listens.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Address {
     pub(crate) host: String,
     pub(crate) port: u16,

@@ -41,7 +41,8 @@ fn command() -> Command {
         .version(VERSION)
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .override_usage(
-            "hotkv-server [FILE] [--SETTING VALUE]...\n       hotkv-server check [--repair] DIR",
+            "hotkv-server [FILE] [--SETTING VALUE]...\n       hotkv-server check [--repair] DIR\n       \
+             hotkv-server local-cluster [OPTIONS]",
         )
         .after_help(EXAMPLES)
         .next_line_help(true)

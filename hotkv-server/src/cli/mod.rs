@@ -2,6 +2,8 @@
 
 mod check;
 mod flags;
+#[cfg(feature = "cluster")]
+mod local_cluster;
 mod signals;
 mod storage;
 
@@ -10,7 +12,9 @@ use std::io;
 use std::process::ExitCode;
 
 use tracing::{info, warn};
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
+use tracing_subscriber::prelude::*;
 
 pub use crate::memory::Counting;
 use crate::{Config, Error, Server, VERSION};
@@ -20,10 +24,11 @@ const RESERVED_FILES: u64 = 32;
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
-    let outcome = if std::env::args_os().nth(1).is_some_and(|word| word == check::NAME) {
-        check::run(std::env::args_os().skip(1))
-    } else {
-        flags::parse(std::env::args_os()).and_then(serve).map(|()| ExitCode::SUCCESS)
+    let outcome = match std::env::args_os().nth(1).as_ref().and_then(|word| word.to_str()) {
+        Some(check::NAME) => check::run(std::env::args_os().skip(1)),
+        #[cfg(feature = "cluster")]
+        Some(local_cluster::NAME) => local_cluster::run(std::env::args_os().skip(1)),
+        _ => flags::parse(std::env::args_os()).and_then(serve).map(|()| ExitCode::SUCCESS),
     };
     match outcome {
         Ok(code) => code,
@@ -63,6 +68,10 @@ fn start_logging(config: &Config) -> Result<(), Error> {
             BoxMakeWriter::new(file.map_err(Error::doing("open", path.display()))?)
         }
     };
+    // Raft reports every lost message as an error. The cluster says what matters.
+    let raft =
+        if config.loglevel == LevelFilter::TRACE { LevelFilter::INFO } else { LevelFilter::OFF };
+    let levels = Targets::new().with_default(config.loglevel).with_target("openraft", raft);
     let logger = tracing_subscriber::fmt()
         .with_max_level(config.loglevel)
         .with_target(false)
@@ -70,9 +79,9 @@ fn start_logging(config: &Config) -> Result<(), Error> {
         .log_internal_errors(false)
         .with_writer(writer);
     if config.logs_json {
-        logger.json().flatten_event(true).init()
+        logger.json().flatten_event(true).finish().with(levels).init()
     } else {
-        logger.init()
+        logger.finish().with(levels).init()
     }
     Ok(())
 }

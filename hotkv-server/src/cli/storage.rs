@@ -11,8 +11,10 @@ use crate::{Config, Error};
 pub(super) const DATA_FOLDER: &str = "hotkv-data";
 
 pub(super) fn open(config: &Config) -> Result<Db, Error> {
-    let builder = Db::builder().databases(config.databases).sync_mode(config.appendfsync);
-    let builder = if config.replicaof.is_some() { builder.replica() } else { builder };
+    let databases = if config.cluster_enabled { 1 } else { config.databases };
+    let may_follow = config.replicaof.is_some() || config.cluster_enabled;
+    let builder = Db::builder().databases(databases).sync_mode(config.appendfsync);
+    let builder = if may_follow { builder.replica() } else { builder };
     if keeps_nothing(config) {
         info!("data is kept in memory only, and is lost when the server stops");
         return Ok(builder.in_memory());

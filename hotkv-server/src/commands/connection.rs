@@ -95,7 +95,7 @@ fn hello(cx: &mut Context, mut args: Args) -> Outcome {
     cx.out.field("version", REDIS_VERSION);
     cx.out.field("proto", protocol as i64);
     cx.out.field("id", cx.session.client.id);
-    cx.out.field("mode", "standalone");
+    cx.out.field("mode", cx.session.config.mode());
     cx.out.field("role", super::replication::role_name(cx, "replica"));
     cx.out.field("modules", Vec::<&str>::new());
     Ok(())
@@ -126,6 +126,8 @@ fn reset(cx: &mut Context, _: Args) -> Outcome {
     cx.session.discard_transaction();
     super::pubsub::unsubscribe_silently(cx);
     monitor::stop(cx.server, cx.session);
+    #[cfg(feature = "cluster")]
+    cx.session.routing.reset();
     cx.session.replies = Replies::On;
     cx.session.is_authenticated = !cx.session.config.has_password();
     cx.session.client.status().name.clear();

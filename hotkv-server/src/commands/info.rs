@@ -77,7 +77,7 @@ fn server(cx: &Context, report: &mut Report) {
     let uptime = cx.server.started_at.elapsed().as_secs();
     report.field("redis_version", REDIS_VERSION);
     report.field("hotkv_version", VERSION);
-    report.field("redis_mode", "standalone");
+    report.field("redis_mode", cx.session.config.mode());
     report.field("os", format_args!("{} {}", std::env::consts::OS, std::env::consts::ARCH));
     report.field("arch_bits", usize::BITS);
     report.field("process_id", std::process::id());
@@ -170,8 +170,8 @@ fn errorstats(cx: &Context, report: &mut Report) {
     }
 }
 
-fn cluster(_: &Context, report: &mut Report) {
-    report.field("cluster_enabled", 0);
+fn cluster(cx: &Context, report: &mut Report) {
+    report.field("cluster_enabled", u8::from(cx.session.config.cluster_enabled));
 }
 
 fn keyspace(cx: &Context, report: &mut Report) {

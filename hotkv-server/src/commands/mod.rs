@@ -46,6 +46,8 @@ pub(crate) const FAMILIES: &[Family] = &[
     #[cfg(feature = "scripting")]
     crate::scripting::FUNCTION_COMMANDS,
     durability::FAMILY,
+    #[cfg(feature = "cluster")]
+    crate::cluster::FAMILY,
     connection::FAMILY,
     client::FAMILY,
     server::FAMILY,

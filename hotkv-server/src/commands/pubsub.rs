@@ -32,6 +32,10 @@ pub(super) const FAMILY: Family = Family { name: "pubsub", commands: &[
 fn publish(cx: &mut Context, mut args: Args, is_sharded: bool) -> Outcome {
     let [channel, payload] = args.fixed()?;
     let message = Message { channel, payload, is_sharded };
+    #[cfg(feature = "cluster")]
+    if !is_sharded && crate::cluster::broadcast(cx.server, message) {
+        return cx.reply(pubsub::publish(cx.server, message));
+    }
     crate::replication::messages::relay(&cx.store, message);
     cx.reply(pubsub::publish(cx.server, message))
 }

@@ -39,6 +39,17 @@ impl Config {
         !self.requirepass.is_empty()
     }
 
+    /// The password to give to other servers. The nodes of a cluster usually share one.
+    pub(crate) fn peer_password(&self) -> &str {
+        let is_shared = self.cluster_enabled && self.masterauth.is_empty();
+        if is_shared { &self.requirepass } else { &self.masterauth }
+    }
+
+    /// As INFO and HELLO spell it.
+    pub(crate) fn mode(&self) -> &'static str {
+        if self.cluster_enabled { "cluster" } else { "standalone" }
+    }
+
     pub(crate) fn output_limit(&self, kind: Kind) -> OutputLimit {
         self.client_output_buffer_limit.get(kind as usize).copied().unwrap_or_default()
     }

@@ -228,6 +228,19 @@ settings! {
     /// How long a primary that is stopping waits for its replicas to take the last writes.
     "shutdown-timeout", Live, Seconds => shutdown_timeout: Option<Duration> = Some(Duration::from_secs(10));
 
+    /// Run as a node of a cluster.
+    "cluster-enabled", Startup, YesNo => cluster_enabled: bool = false;
+    /// The folder, under "dir", in which a node keeps its identity and the cluster's topology.
+    "cluster-config-file", Startup, File => cluster_config_file: Option<PathBuf> = Some("hotkv-cluster".into());
+    /// The milliseconds for which a node may be silent before it is replaced.
+    "cluster-node-timeout", Startup, Integer(100..=3_600_000) => cluster_node_timeout: u64 = 15_000;
+    /// The address or name at which clients and other nodes reach this one, if not its own.
+    "cluster-announce-ip", Startup, Text => cluster_announce_ip: String = String::new();
+    /// The port at which they reach it, or 0 for its own.
+    "cluster-announce-port", Startup, Integer(0..=u16::MAX) => cluster_announce_port: u16 = 0;
+    /// Serve no slot while any slot has no working primary.
+    "cluster-require-full-coverage", Live, YesNo => cluster_require_full_coverage: bool = true;
+
     /// The TCP port for TLS, on the addresses of bind, or 0 for none.
     "tls-port", Startup, Integer(0..=u16::MAX) => tls_port: u16 = 0;
     /// This server's certificate, followed by any intermediate ones, in PEM format.

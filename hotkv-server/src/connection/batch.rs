@@ -18,6 +18,8 @@ impl Connection {
         let now = Instant::now();
         self.session.tally.start_batch(now);
         self.session.stopwatch.start(now, self.session.config.slow_threshold());
+        #[cfg(feature = "cluster")]
+        self.session.routing.begin_batch(&self.server, now);
         let input = self.input.unread();
         let full_at = self.output.reply.bytes.len() + MAX_REPLY_BYTES;
         let mut cx = Context {
@@ -59,6 +61,8 @@ impl Connection {
                 break;
             }
         }
+        #[cfg(feature = "cluster")]
+        cx.session.routing.end_batch();
         let selected = cx.store.database();
         if selected != self.store.database() {
             self.store.select(selected).expect("SELECT has checked the number");

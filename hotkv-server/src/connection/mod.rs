@@ -165,7 +165,13 @@ impl Connection {
             if self.session.client.is_killed() {
                 return Poll::Ready(Err(Ending::Close));
             }
-            failure.report_for(deferred.command, &mut self.output.reply, &self.server.stats);
+            let command = deferred.command;
+            #[cfg(feature = "cluster")]
+            let Some(failure) = crate::cluster::redirect(&mut self.session, &self.server, failure)
+            else {
+                return self.poll_deferred(task);
+            };
+            failure.report_for(command, &mut self.output.reply, &self.server.stats);
         }
         self.session.deferred = None;
         if !std::mem::take(&mut self.session.is_postponed) {
@@ -222,6 +228,15 @@ impl Connection {
                 && let Ok(db) = self.server.db.select(self.store.database())
             {
                 self.store = db.unsynced();
+            }
+        }
+        #[cfg(feature = "cluster")]
+        if self.session.routing.is_pledged() {
+            let replies = self.output.unconfirmed_replies;
+            if let Err(failure) =
+                crate::cluster::redeem(&mut self.session, &self.server, replies).await
+            {
+                self.output.fail(&failure, &self.server.stats);
             }
         }
         self.output.confirm();

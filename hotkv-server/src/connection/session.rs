@@ -38,6 +38,8 @@ pub(crate) struct Session {
     pub(crate) deferred: Option<Deferred>,
     /// Whether that command has not started, and is read again when its wait is over.
     pub(crate) is_postponed: bool,
+    #[cfg(feature = "cluster")]
+    pub(crate) routing: crate::cluster::Routing,
     /// Set by a command after which no other may run.
     pub(crate) ending: Option<Ending>,
 }
@@ -58,6 +60,8 @@ impl Session {
             watch: None,
             deferred: None,
             is_postponed: false,
+            #[cfg(feature = "cluster")]
+            routing: Default::default(),
             ending: None,
         }
     }

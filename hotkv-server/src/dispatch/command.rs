@@ -140,6 +140,12 @@ impl Command {
         self.flags.has(flag)
     }
 
+    /// Scripts have no write flag, as it depends on what they call.
+    #[inline]
+    pub(crate) fn may_write(&self) -> bool {
+        self.has(Flag::Write) || matches!(self.name, "eval" | "evalsha" | "fcall")
+    }
+
     /// Whether a request of this many words suits the arity.
     #[inline]
     pub(crate) fn accepts(&self, words: usize) -> bool {

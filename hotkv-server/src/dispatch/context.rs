@@ -44,6 +44,8 @@ impl Context<'_> {
         self.session.kind == Kind::Subscriber
             && !self.store.is_transaction()
             && !self.out.is_resp3()
+            // A cluster ends the subscriptions of a slot that has moved.
+            && self.session.client.status().subscriptions != [0; 3]
     }
 
     /// Replies with the result of a waiting operation, or with a null array if its time ran out.

@@ -60,8 +60,16 @@ impl Failure {
         String::from_utf8_lossy(&text[..text.len().min(128)])
     }
 
+    pub(crate) fn code(&self) -> &str {
+        &self.0.code
+    }
+
     /// The reply to an EXEC that was refused for this reason.
     pub(super) fn discarding_transaction(self) -> Self {
+        // Cluster clients go by these codes to send the transaction again.
+        if matches!(self.code(), "MOVED" | "CLUSTERDOWN" | "CROSSSLOT" | "TRYAGAIN") {
+            return self;
+        }
         let Line { code, message } = *self.0;
         let reason = if code == "ERR" { message.into_owned() } else { format!("{code} {message}") };
         Self::coded("EXECABORT", format!("Transaction discarded because of: {reason}"))

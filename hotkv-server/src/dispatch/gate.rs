@@ -5,9 +5,9 @@ use crate::memory;
 use crate::replication::admission;
 use crate::resp::Args;
 
-/// Says why `request`, which names `command`, may not run now.
+/// Says why `request`, which names `command`, may not run now, or postpones it.
 #[inline]
-pub(super) fn admit(cx: &Context, command: &Command, request: &Args) -> Outcome {
+pub(super) fn admit(cx: &mut Context, command: &'static Command, request: &Args) -> Outcome {
     if !command.accepts(request.len()) {
         return Err(Failure::arity(command));
     }
@@ -16,6 +16,13 @@ pub(super) fn admit(cx: &Context, command: &Command, request: &Args) -> Outcome 
     }
     if command.has(Flag::NoMulti) && cx.session.transaction.is_some() {
         return Err(Failure::new("Command not allowed inside a transaction"));
+    }
+    #[cfg(feature = "cluster")]
+    if cx.session.routing.is_on() {
+        crate::cluster::admit(cx, command, request)?;
+        if cx.session.is_postponed {
+            return Ok(());
+        }
     }
     // Redis also refuses to queue anything, which would stop the workers that pop in a transaction.
     if cx.session.config.maxmemory > 0 && cx.runs_any(command, |it| it.has(Flag::DenyOom)) {

@@ -55,6 +55,37 @@ impl Keys {
         self.movable.is_some()
     }
 
+    #[cfg(feature = "cluster")]
+    pub(crate) fn are_none(&self) -> bool {
+        self.first == 0 && !self.are_movable()
+    }
+
+    /// Visits [the keys](Self::of) until one fails, and none of a malformed request.
+    #[cfg(feature = "cluster")]
+    #[inline]
+    pub(crate) fn try_each<E>(
+        &self,
+        request: &Args,
+        mut visit: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if self.are_movable() || self.step > 1 {
+            return self.of(request).into_iter().flatten().try_for_each(visit);
+        }
+        (self.first as usize..self.end(request))
+            .filter_map(|at| request.get(at))
+            .try_for_each(&mut visit)
+    }
+
+    /// The position after the last fixed key.
+    #[inline]
+    fn end(&self, request: &Args) -> usize {
+        match self.last {
+            0 => 0,
+            1.. => self.last as usize + 1,
+            ..0 => (request.len() + 1).saturating_add_signed(self.last.into()),
+        }
+    }
+
     /// The keys of a request that suits the command's arity, or `None` if it is malformed.
     pub(crate) fn of<'a>(
         &self,
@@ -69,12 +100,7 @@ impl Keys {
                 (position + 1..last + 1, Vec::new())
             }
         };
-        let end = match self.last {
-            0 => 0,
-            1.. => self.last as usize + 1,
-            ..0 => (request.len() + 1).saturating_add_signed(self.last.into()),
-        };
-        let fixed = (self.first as usize..end).step_by(self.step.max(1) as usize);
+        let fixed = (self.first as usize..self.end(request)).step_by(self.step.max(1) as usize);
         let request = request.clone();
         Some(fixed.chain(counted).chain(found).filter_map(move |position| request.get(position)))
     }

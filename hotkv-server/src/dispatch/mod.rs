@@ -37,6 +37,7 @@ pub(crate) fn serve(cx: &mut Context, request: Args) {
         return refuse(cx, Some(command), failure);
     }
     match &mut cx.session.transaction {
+        _ if cx.session.is_postponed => {}
         Some(transaction) if !command.has(Flag::Immediate) => {
             transaction.push(command, request);
             cx.out.status("QUEUED");

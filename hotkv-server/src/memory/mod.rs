@@ -40,10 +40,13 @@ pub(crate) fn resident() -> usize {
 /// Fails if more than `maxmemory` is in use, and so nothing may grow.
 #[inline]
 pub(crate) fn check_room(cx: &Context) -> Outcome {
-    match cx.session.config.maxmemory {
-        limit @ 1.. if usage(cx.server, &cx.store).used > limit => {
-            Err(Failure::coded("OOM", "command not allowed when used memory > 'maxmemory'."))
-        }
-        _ => Ok(()),
+    match is_full(cx.server, &cx.store, cx.session.config.maxmemory) {
+        true => Err(Failure::coded("OOM", "command not allowed when used memory > 'maxmemory'.")),
+        false => Ok(()),
     }
+}
+
+#[inline]
+pub(crate) fn is_full(server: &Arc<Shared>, store: &AnyStore, limit: usize) -> bool {
+    limit > 0 && usage(server, store).used > limit
 }

@@ -68,6 +68,26 @@ pub(crate) fn publish(server: &Shared, message: Message) -> usize {
     delivery.reached
 }
 
+/// Ends the subscriptions to the chosen shard channels, and tells their clients.
+#[cfg(feature = "cluster")]
+pub(crate) fn evict(server: &Shared, is_chosen: impl Fn(&[u8]) -> bool) {
+    let mut registry = server.pubsub.lock();
+    let channels = registry.names(Topic::ShardChannel).filter(|channel| is_chosen(channel));
+    for channel in Vec::from_iter(channels.cloned()) {
+        for client in Vec::from_iter(registry.subscribers(Topic::ShardChannel, &channel).cloned()) {
+            registry.unsubscribe(&client, Topic::ShardChannel, &channel);
+            let counts @ [_, _, shard_channels] = registry.counts_of(&client);
+            client.status().subscriptions = counts;
+            client.push(|out| {
+                out.push(3);
+                out.put("sunsubscribe");
+                out.put(&channel);
+                out.put(shard_channels);
+            });
+        }
+    }
+}
+
 struct Delivery<'a> {
     message: Message<'a>,
     /// How much an outbox may hold, or 0 for any amount.

@@ -42,12 +42,10 @@ pub(crate) fn check_fresh(cx: &Context) -> Outcome {
 /// Has a command that may write wait for the end of a failover. Returns whether it does.
 #[inline]
 pub(crate) fn hold(cx: &mut Context, command: &'static Command) -> bool {
-    let may_write = |command: &Command| {
-        command.has(Flag::Write) || matches!(command.name, "eval" | "evalsha" | "fcall")
-    };
     let failover = &cx.server.replication.failover;
-    let is_held =
-        failover.is_running() && !cx.session.needs_password() && cx.runs_any(command, may_write);
+    let is_held = failover.is_running()
+        && !cx.session.needs_password()
+        && cx.runs_any(command, Command::may_write);
     if is_held {
         cx.postpone(command, failover.ended());
     }

@@ -130,7 +130,10 @@ fn exclusively(store: &AnyStore, change: impl FnOnce(&AnyStore) -> Result<()>) -
 
 fn set_primary(server: &Arc<Shared>, primary: Option<(Primary, Intake)>) {
     let address = primary.as_ref().map(|(primary, _)| primary.address.clone());
-    server.config.send_modify(|config| Arc::make_mut(config).replicaof = address);
+    // In a cluster the role is the topology's, and CONFIG REWRITE must not store it.
+    if !server.current_config().cluster_enabled {
+        server.config.send_modify(|config| Arc::make_mut(config).replicaof = address);
+    }
     let new = primary.map(|(primary, intake)| {
         let primary = Arc::new(primary);
         let task = spawn(server, upstream::run(Arc::clone(server), Arc::clone(&primary), intake));

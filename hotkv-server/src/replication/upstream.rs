@@ -88,7 +88,8 @@ impl Drop for Listed<'_> {
 impl Follower<'_> {
     async fn connect(&mut self) -> Result<Infallible, Broken> {
         let config = self.server.current_config();
-        let peer = outgoing::connect(&config, &self.primary.address, &config.masterauth).await?;
+        let peer =
+            outgoing::connect(&config, &self.primary.address, config.peer_password()).await?;
         let client = self.server.clients.admit(peer.endpoints.clone(), usize::MAX);
         let Listed(_, client) = &Listed(self.server, client.ok_or("there are too many clients")?);
         client.status().kind = Kind::Primary;
@@ -97,6 +98,8 @@ impl Follower<'_> {
     }
 
     async fn follow(&mut self, mut peer: Peer) -> Result<Infallible, Broken> {
+        #[cfg(feature = "cluster")]
+        crate::cluster::introduce_replica(self.server, &mut peer).await?;
         let (config, store) = (self.server.current_config(), self.server.db.unsynced());
         let standing = store.standing()?;
         let has_keys = store.stats()?.databases.iter().any(|database| database.keys > 0);

@@ -70,6 +70,9 @@ impl Program<'_> {
                 "Can not execute a script with write flag using *_ro command.",
             ));
         }
+        if self.declares(Declared::NoCluster) && cx.session.config.cluster_enabled {
+            return Err(Failure::new("Can not run script on cluster, 'no-cluster' flag is set."));
+        }
         if self.flags.is_some() && !self.declares(Declared::NoWrites) {
             admission::check_writable(cx)?;
         }
@@ -149,6 +152,10 @@ impl Run<'_, '_> {
             && (command.has(Flag::Write) || matches!(command.name, "publish" | "spublish"))
         {
             return Err(Failure::new("Write commands are not allowed from read-only scripts."));
+        }
+        #[cfg(feature = "cluster")]
+        if self.cx.session.routing.is_on() {
+            crate::cluster::admit_in_script(&mut self.cx.session.routing, command, request)?;
         }
         if command.has(Flag::Write) && !self.has_written {
             // Only the first write: a script that was stopped halfway could lose a job.

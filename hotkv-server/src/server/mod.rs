@@ -124,7 +124,7 @@ impl Server {
             return Err(Error::NoListener);
         }
         bound.extend(bind(Service::Metrics)?);
-        let server = Arc::new(Shared::new(db, config));
+        let server = Arc::new(with_cluster(Shared::new(db, config))?);
         let stop = server.stop.clone();
         let (finished, running) = watch::channel(());
         let (report, started) = mpsc::channel();
@@ -163,6 +163,21 @@ impl fmt::Debug for Server {
     }
 }
 
+#[cfg(feature = "cluster")]
+fn with_cluster(server: Shared) -> Result<Shared, Error> {
+    let cluster = crate::cluster::Cluster::open(&server.db, &server.current_config())?;
+    Ok(Shared { cluster, ..server })
+}
+
+#[cfg(not(feature = "cluster"))]
+fn with_cluster(server: Shared) -> Result<Shared, Error> {
+    let reason = "this build lacks the feature \"cluster\"".into();
+    match server.current_config().cluster_enabled {
+        true => Err(Error::BadSetting { name: "cluster-enabled", reason }),
+        false => Ok(server),
+    }
+}
+
 fn prepare(server: &Arc<Shared>, bound: Vec<Bound>) -> io::Result<(Runtime, Vec<Listener>)> {
     let workers = server.current_config().worker_threads();
     let mut builder = runtime::Builder::new_multi_thread();
@@ -174,6 +189,8 @@ fn prepare(server: &Arc<Shared>, bound: Vec<Bound>) -> io::Result<(Runtime, Vec<
     let listeners = bound.into_iter().map(Bound::register).collect::<io::Result<_>>()?;
     replication::start(server).map_err(io::Error::other)?;
     drop(context);
+    #[cfg(feature = "cluster")]
+    runtime.block_on(crate::cluster::start(server))?;
     Ok((runtime, listeners))
 }
 
@@ -199,4 +216,6 @@ async fn run(server: Arc<Shared>, listeners: Vec<Listener>) {
     replication::see_off(&server).await;
     replicas.iter().for_each(|client| server.clients.kill(client));
     connections.closed().await;
+    #[cfg(feature = "cluster")]
+    crate::cluster::stop(&server).await;
 }

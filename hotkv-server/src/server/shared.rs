@@ -24,6 +24,8 @@ pub(crate) struct Shared {
     pub(crate) clients: Clients,
     pub(crate) pubsub: PubSub,
     pub(crate) replication: Replication,
+    #[cfg(feature = "cluster")]
+    pub(crate) cluster: Option<crate::cluster::Cluster>,
     pub(crate) backups: Backups,
     pub(crate) stats: Stats,
     pub(crate) slow_log: SlowLog,
@@ -51,6 +53,8 @@ impl Shared {
             clients: Clients::default(),
             pubsub: PubSub::default(),
             replication: Replication::default(),
+            #[cfg(feature = "cluster")]
+            cluster: None,
             backups: Backups::default(),
             stats: Stats::default(),
             slow_log: SlowLog::default(),

@@ -1,0 +1,92 @@
+//! Moving a slot.
+
+use std::thread;
+
+use crate::rig::{LONG_TIMEOUT, Rig};
+use crate::support::{Value, eventually};
+
+#[test]
+fn a_slot_arrives_whole_on_the_target_and_its_replica() {
+    let rig = Rig::cluster(2, 2, &LONG_TIMEOUT);
+    let mut source = rig.client(0);
+    for line in [
+        "RPUSH {b}list 1 2 3",
+        "PEXPIREAT {b}list 99999999999999",
+        "ZADD {b}ranked 1.5 member",
+        "XADD {b}stream 1-1 job 1",
+        "XGROUP CREATE {b}stream workers 0",
+        "XREADGROUP GROUP workers one STREAMS {b}stream >",
+        "SETRANGE {b}large 1000000 end",
+        "SET c stays",
+    ] {
+        assert!(!matches!(source.run(line), Value::Error(_)), "{line}");
+    }
+    let reads = ["LRANGE {b}list 0 -1", "PEXPIRETIME {b}list", "ZSCORE {b}ranked member"];
+    let reads = [&reads[..], &["XPENDING {b}stream workers", "GETRANGE {b}large -3 -1"]].concat();
+    let before: Vec<_> = reads.iter().map(|line| source.run(line)).collect();
+
+    assert_eq!(rig.move_slot("b", 0, 1), "+OK");
+    rig.await_health();
+    for mut client in [1, 3].map(|node| rig.client(node)) {
+        client.run("READONLY");
+        assert_eq!(reads.iter().map(|line| client.run(line)).collect::<Vec<_>>(), before);
+    }
+    assert_eq!(source.run("KEYS *"), r#"["c"]"#);
+}
+
+#[test]
+fn clients_of_a_moving_slot_see_no_error_but_moved() {
+    let rig = Rig::cluster(2, 0, &LONG_TIMEOUT);
+    let mut clients = [0, 1].map(|node| rig.client(node));
+    thread::scope(|scope| {
+        let mover = scope.spawn(|| {
+            (0..10)
+                .for_each(|round| assert_eq!(rig.move_slot("b", round % 2, 1 - round % 2), "+OK"));
+        });
+        let (mut node, mut length) = (0, 0);
+        while !mover.is_finished() {
+            match clients[node].run("RPUSH b job") {
+                Value::Integer(new) => assert_eq!(new, std::mem::replace(&mut length, new) + 1),
+                reply => {
+                    node = 1 - node;
+                    assert_eq!(reply, rig.moved("b", node));
+                }
+            }
+        }
+    });
+}
+
+/// Brings a move to where the source has frozen the slot and the target has stored it, by cutting
+/// off the target's replica. Nodes 0 and 1 are source and target, and 2 and 3 their replicas.
+fn stalled_move() -> Rig {
+    let rig = Rig::cluster(2, 3, &LONG_TIMEOUT);
+    let mut source = rig.client(0);
+    assert_eq!(["RPUSH b 1 2 3", "WAIT 2 0"].map(|line| source.run(line)), [":3", ":2"]);
+    rig.network.isolate(&[3]);
+    source.send(&format!("CLUSTER SETSLOT 3300 NODE {}", rig.id(1)));
+    eventually("the target has a copy", || rig.run(1, "CLUSTER COUNTKEYSINSLOT 3300") == ":1");
+    assert_eq!(rig.run(1, "LLEN b"), rig.moved("b", 0));
+    assert!(rig.run(1, "FLUSHALL").text().starts_with("TRYAGAIN"));
+    rig
+}
+
+#[test]
+fn a_move_that_either_side_dies_in_or_that_is_cancelled_leaves_the_jobs_in_one_place() {
+    for victim in [Some(0), Some(1), None] {
+        let mut rig = stalled_move();
+        match victim {
+            Some(victim) => {
+                rig.kill(victim);
+                rig.start(victim);
+            }
+            None => rig.ok(0, "CLUSTER SETSLOT 3300 STABLE"),
+        }
+        eventually("the move is over", || !rig.run(1, "CLUSTER NODES").text().contains('['));
+        rig.network.isolate(&[]);
+        rig.await_health();
+        assert_eq!(rig.run(rig.servers_of(1, "b")[0], "LRANGE b 0 -1"), r#"["1", "2", "3"]"#);
+        eventually("the copies are gone", || {
+            [1, 3].map(|node| rig.run(node, "DBSIZE")) == [":0"; 2]
+        });
+    }
+}
