@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each test program uses a part")]
 
+mod backlog;
 mod client;
 mod process;
 mod value;
@@ -9,6 +10,7 @@ mod value;
 use std::net::TcpListener;
 use std::time::{Duration, Instant};
 
+pub use backlog::Backlog;
 pub use client::Client;
 use hotkv_core::Db;
 use hotkv_server::{Config, Server};

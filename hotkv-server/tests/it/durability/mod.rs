@@ -12,7 +12,7 @@ use hotkv_core::Db;
 use tempfile::tempdir;
 
 use crate::metrics;
-use crate::support::{Client, Process, Value, eventually, free_port};
+use crate::support::{Backlog, Client, Process, Value, eventually, free_port};
 
 fn serve(dir: &Path, arguments: &[&str]) -> Process {
     Process::hotkv(&[&["--dir", dir.to_str().unwrap()], arguments].concat())
@@ -173,4 +173,13 @@ fn a_full_disk_is_an_error_and_the_server_lives() {
     let server = serve(dir.path(), &[]);
     assert!(server.log().contains("dropped a torn tail"));
     assert_eq!(server.client().run("LLEN jobs").integer(), acknowledged);
+}
+
+#[test]
+fn leases_moves_and_claims_outlive_a_kill() {
+    let mut first = Process::hotkv(&[]);
+    let backlog = Backlog::build(&mut first.client());
+    first.signal("KILL");
+    first.exit_status();
+    backlog.resume(&mut serve(first.folder(), &[]).client());
 }

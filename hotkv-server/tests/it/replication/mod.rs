@@ -1,5 +1,6 @@
 //! Primaries and replicas, most of them in processes of their own.
 
+mod backlog;
 mod failover;
 mod faults;
 mod following;
