@@ -30,30 +30,29 @@ fn eval(cx: &mut Context, args: Args) -> Outcome {
     let invocation = Invocation::parse(args, BAD_COUNT)?;
     let digest = Digest::of(invocation.target);
     isolated(cx, |cx, Interpreter { vm, scripts, .. }| {
-        program(scripts.evaluate(vm, digest, invocation.target)?, &digest).run(cx, vm, &invocation)
+        let script = scripts.evaluate(vm, digest, invocation.target)?;
+        program(script, digest.as_bytes()).run(cx, vm, &invocation)
     })
 }
 
 fn evalsha(cx: &mut Context, args: Args) -> Outcome {
     let unknown = || Failure::coded("NOSCRIPT", "No matching script. Please use EVAL.");
-    let digest = args.get(0).and_then(Digest::parse).ok_or_else(unknown)?;
+    let digest = args.get(0).filter(|text| text.len() == Digest::LENGTH).ok_or_else(unknown)?;
     let invocation = Invocation::parse(args, BAD_COUNT)?;
     isolated(cx, |cx, Interpreter { vm, scripts, .. }| {
-        program(scripts.get(&digest).ok_or_else(unknown)?, &digest).run(cx, vm, &invocation)
+        program(scripts.get(digest).ok_or_else(unknown)?, digest).run(cx, vm, &invocation)
     })
 }
 
-fn program(script: Script, digest: &Digest) -> Program<'_> {
+fn program(script: Script, digest: &[u8]) -> Program<'_> {
     let Script { code, flags, is_one_line, .. } = script;
     let (entry, counts) = (super::vm::Entry::Script(code), Default::default());
-    Program { entry, name: digest.as_bytes(), flags, is_one_line, counts }
+    Program { entry, name: digest, flags, is_one_line, counts }
 }
 
 fn exists(cx: &mut Context, digests: Args) -> Outcome {
     isolated(cx, |cx, Interpreter { scripts, .. }| {
-        cx.out.list(
-            digests.map(|text| Digest::parse(text).is_some_and(|digest| scripts.contains(&digest))),
-        );
+        cx.out.list(digests.map(|digest| scripts.get(digest).is_some()));
         Ok(())
     })
 }

@@ -227,9 +227,12 @@ impl Host for Run<'_, '_> {
             self.cx.server.stats.local().of(command).rejected += 1;
             return failure.report(reply, &self.cx.server.stats);
         }
-        std::mem::swap(self.cx.out, reply);
-        dispatch::call_for_script(self.cx, command, request);
-        std::mem::swap(self.cx.out, reply);
+        let Context { store, session, server, .. } = self.cx;
+        let mut cx = Context { store: store.clone(), out: reply, session, server, command };
+        dispatch::call_for_script(&mut cx, command, request);
+        if cx.store.database() != store.database() {
+            store.select(cx.store.database()).expect("SELECT has checked the number");
+        }
     }
 
     fn check_in(&mut self) -> Option<&'static str> {

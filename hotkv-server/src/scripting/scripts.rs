@@ -1,5 +1,6 @@
 //! The cache of scripts that EVAL and SCRIPT LOAD fill and EVALSHA reads.
 
+use std::borrow::Borrow;
 use std::collections::{HashMap, VecDeque};
 
 use super::bridge::Pinned;
@@ -13,23 +14,24 @@ const MAX_EVALUATED: usize = 5_000;
 
 /// A SHA-1 in lower-case hexadecimal, which names a script.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Digest([u8; 40]);
+pub(super) struct Digest([u8; Self::LENGTH]);
 
 impl Digest {
+    pub const LENGTH: usize = 40;
+
     pub fn of(source: &[u8]) -> Self {
         let bytes = sha1_smol::Sha1::from(source).digest().bytes();
         let nibble = |at: usize| bytes[at / 2] >> (4 - at % 2 * 4) & 15;
         Self(std::array::from_fn(|at| b"0123456789abcdef"[usize::from(nibble(at))]))
     }
 
-    /// Takes any forty bytes: those that are no digest just name no script.
-    pub fn parse(text: &[u8]) -> Option<Self> {
-        // Letters have bit 6 and digits do not. Unlike `to_ascii_lowercase`, this has no branch.
-        let lower = |byte: u8| byte | (byte & 0x40) >> 1;
-        Some(Self(<[u8; 40]>::try_from(text).ok()?.map(lower)))
-    }
-
     pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Borrow<[u8]> for Digest {
+    fn borrow(&self) -> &[u8] {
         &self.0
     }
 }
@@ -58,19 +60,19 @@ impl Scripts {
         self.by_digest.len()
     }
 
-    pub fn contains(&self, digest: &Digest) -> bool {
-        self.by_digest.contains_key(digest)
-    }
-
-    pub fn get(&mut self, digest: &Digest) -> Option<Script> {
-        let script = self.by_digest.get_mut(digest)?;
+    /// Finds a script by its digest, in either case.
+    pub fn get(&mut self, digest: &[u8]) -> Option<Script> {
+        let script = match self.by_digest.get_mut(digest) {
+            Some(script) => script,
+            None => self.by_digest.get_mut(&digest.to_ascii_lowercase()[..])?,
+        };
         script.is_in_use = true;
         Some(*script)
     }
 
     /// Finds or compiles a script for EVAL.
     pub fn evaluate(&mut self, vm: &mut Vm, digest: Digest, source: &[u8]) -> Outcome<Script> {
-        if let Some(script) = self.get(&digest) {
+        if let Some(script) = self.get(&digest.0) {
             return Ok(script);
         }
         let script = compile(vm, source)?;
@@ -81,7 +83,7 @@ impl Scripts {
     }
 
     pub fn load(&mut self, vm: &mut Vm, digest: Digest, source: &[u8]) -> Outcome {
-        let script = self.get(&digest).map_or_else(|| compile(vm, source), Ok)?;
+        let script = self.get(&digest.0).map_or_else(|| compile(vm, source), Ok)?;
         self.by_digest.insert(digest, Script { is_loaded: true, ..script });
         Ok(())
     }

@@ -60,6 +60,8 @@ fn a_script_in_a_transaction_selects_for_itself_alone() {
     eval(&mut client, "redis.call('SELECT', 1) return redis.call('RPUSH', 'jobs', 'a')");
     client.run("LLEN jobs");
     assert_eq!(client.run("EXEC"), "[:1, :0]");
+    client.run("SELECT 1");
+    assert_eq!(client.run("LLEN jobs"), ":1");
 }
 
 #[test]
