@@ -410,6 +410,12 @@ proptest! {
         fuzzing::structs(&[format.as_bytes(), b"\n", &bytes].concat());
     }
 
+    #[test]
+    fn cjson_gives_back_any_string(text in prop::collection::vec(any::<u8>(), 0..40)) {
+        let script = "return cjson.decode(cjson.encode(ARGV))[1] == ARGV[1]";
+        prop_assert_eq!(evaluate(script, &[&text]), b":1\r\n");
+    }
+
     /// Lua's own `%.14g` is the reference.
     #[test]
     fn cjson_prints_numbers_as_c_does(mantissa in any::<i64>(), shift in 0..64, exponent in -40..20) {

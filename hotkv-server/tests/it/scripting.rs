@@ -53,6 +53,31 @@ fn nobody_sees_the_middle_of_a_script() {
 }
 
 #[test]
+fn replies_become_lua_values() {
+    let server = Embedded::start();
+    let mut client = server.client();
+    client.run("HSET job state done");
+    client.run("ZADD ranked 1.5 a");
+    client.run("SADD tags x");
+    for (protocol, command, expected) in [
+        (2, "'DECRBY', 'count', 12", "-12"),
+        (2, "'HMGET', 'job', 'state', 'none'", r#"["done",false]"#),
+        (2, "'BLPOP', 'none', 0", "false"),
+        (2, "'PING'", r#"{"ok":"PONG"}"#),
+        (3, "'GET', 'none'", "null"),
+        (3, "'HGETALL', 'job'", r#"{"map":{"state":"done"}}"#),
+        (3, "'SMEMBERS', 'tags'", r#"{"set":{"x":true}}"#),
+        (3, "'ZSCORE', 'ranked', 'a'", r#"{"double":1.5}"#),
+    ] {
+        let script =
+            format!("redis.setresp({protocol}) return cjson.encode(redis.call({command}))");
+        assert_eq!(eval(&mut client, &script).text(), expected, "{command}");
+    }
+    let verbatim = "redis.setresp(3) return redis.call('INFO', 'server').verbatim_string.format";
+    assert_eq!(eval(&mut client, verbatim), r#""txt""#);
+}
+
+#[test]
 fn a_script_in_a_transaction_selects_for_itself_alone() {
     let server = Embedded::start();
     let mut client = server.client();

@@ -1,23 +1,15 @@
 //! The Lua stack of one native call.
 
-use std::ffi::{CStr, CString, c_char, c_int};
+mod calls;
+mod tables;
+
+use std::ffi::{CStr, c_int};
 use std::{mem, ptr, slice};
 
 use mlua_sys::{self as ffi, lua_State};
 
 use super::Shared;
 use crate::scripting::session::Session;
-
-unsafe extern "C-unwind" {
-    /// LuaJIT's own, which can refuse bytecode.
-    fn luaL_loadbufferx(
-        raw: *mut lua_State,
-        source: *const c_char,
-        length: usize,
-        name: *const c_char,
-        mode: *const c_char,
-    ) -> c_int;
-}
 
 /// The stack of a native function: its arguments, then whatever it has pushed.
 ///
@@ -87,15 +79,6 @@ impl<'call> Lua<'call> {
             self.raise("internal error: stack underflow");
         }
         count as c_int
-    }
-
-    #[inline]
-    fn table_index(&self, table: Slot) -> c_int {
-        // SAFETY: any positive index may be inspected.
-        if unsafe { ffi::lua_type(self.raw, table.0) } != ffi::LUA_TTABLE {
-            self.raise("internal error: not a table");
-        }
-        table.0
     }
 
     #[inline]
@@ -333,170 +316,5 @@ impl Lua<'_> {
     pub fn unpin(&mut self, pinned: Pinned) {
         // SAFETY: at worst this overwrites another pinned value, whose type is checked on each use.
         unsafe { ffi::luaL_unref(self.raw, ffi::LUA_REGISTRYINDEX, pinned.0) };
-    }
-}
-
-/// Tables. No method calls a metamethod, so none runs the script's code.
-impl Lua<'_> {
-    /// Pushes `table[position]`.
-    #[inline]
-    pub fn push_item(&mut self, table: Slot, position: usize) -> Slot {
-        // SAFETY: the slot holds a table.
-        unsafe { ffi::lua_rawgeti_(self.raw, self.table_index(table), position as c_int) };
-        self.pushed()
-    }
-
-    /// Pushes `table[name]`.
-    #[inline]
-    pub fn push_field(&mut self, table: Slot, name: &str) -> Slot {
-        let field = self.push_string(name);
-        // SAFETY: the slot holds a table, and the value takes the key's place.
-        unsafe { ffi::lua_rawget_(self.raw, self.table_index(table)) };
-        field
-    }
-
-    /// Pops a value into `table[position]`.
-    #[inline]
-    pub fn set_item(&mut self, table: Slot, position: usize) {
-        self.top -= self.require(1);
-        // SAFETY: the slot holds a table, and there is a value to pop.
-        unsafe { ffi::lua_rawseti_(self.raw, self.table_index(table), position as c_int) };
-    }
-
-    /// Pops a value and the key below it into the table.
-    #[inline]
-    pub fn set_entry(&mut self, table: Slot) {
-        self.top -= self.require(2);
-        // SAFETY: the slot holds a table, and there are two values to pop.
-        unsafe { ffi::lua_rawset(self.raw, self.table_index(table)) };
-    }
-
-    /// Sets `table[name]` to the value that `push` pushes.
-    #[inline]
-    pub fn set_field(&mut self, table: Slot, name: &str, push: impl FnOnce(&mut Self) -> Slot) {
-        self.push_string(name);
-        push(self);
-        self.set_entry(table);
-    }
-
-    pub fn count_entries(&mut self, table: Slot) -> usize {
-        let mut count = 0;
-        self.all_entries(table, |_, _, _| {
-            count += 1;
-            true
-        });
-        count
-    }
-
-    /// Shows `visit` each key and value until it returns false, and says whether it saw them all.
-    /// It must leave the stack as it finds it.
-    #[inline]
-    pub fn all_entries(
-        &mut self,
-        table: Slot,
-        mut visit: impl FnMut(&mut Self, Slot, Slot) -> bool,
-    ) -> bool {
-        let key = self.push_nil();
-        loop {
-            self.require(1);
-            // SAFETY: the slot holds a table. The key on top is popped, and replaced by the next
-            // key and its value if there is one.
-            if unsafe { ffi::lua_next(self.raw, self.table_index(table)) } == 0 {
-                self.top -= 1;
-                return true;
-            }
-            let value = self.pushed();
-            if !visit(self, key, value) {
-                self.pop(2);
-                return false;
-            }
-            self.pop(1);
-        }
-    }
-}
-
-/// Running code and raising errors.
-impl Lua<'_> {
-    /// Compiles source text, never bytecode, and pushes the function.
-    pub fn load(&mut self, source: &[u8], name: &CStr) -> Result<Slot, String> {
-        // SAFETY: the strings outlive the call, which pushes a function or a message.
-        let status = unsafe {
-            let text = source.as_ptr().cast();
-            luaL_loadbufferx(self.raw, text, source.len(), name.as_ptr(), c"t".as_ptr())
-        };
-        let loaded = self.pushed();
-        if status == ffi::LUA_OK {
-            return Ok(loaded);
-        }
-        let message = match self.get(loaded) {
-            Value::String(message) => String::from_utf8_lossy(message).into_owned(),
-            _ => String::new(),
-        };
-        self.pop(1);
-        Err(message)
-    }
-
-    /// Pops a function and its arguments, calls it, and pushes its first result.
-    pub fn call(&mut self, arguments: u8) -> Slot {
-        self.top -= self.require(usize::from(arguments) + 1);
-        // SAFETY: the function and its arguments are there.
-        unsafe { ffi::lua_call(self.raw, arguments.into(), 1) };
-        self.pushed()
-    }
-
-    pub fn collect_garbage(&mut self) {
-        // SAFETY: whatever is borrowed is on a stack, so it survives.
-        unsafe { ffi::lua_gc(self.raw, ffi::LUA_GCCOLLECT, 0) };
-    }
-
-    /// The line being run by the nearest caller whose chunk name starts with `prefix`.
-    pub fn calling_line(&self, prefix: &str) -> Option<u32> {
-        const LEVELS_SEARCHED: c_int = 16;
-        // SAFETY: the record is plain data that `lua_getstack` prepares for `lua_getinfo`, and the
-        // chunk name belongs to a running function.
-        unsafe {
-            let mut record: ffi::lua_Debug = mem::zeroed();
-            for level in 1..LEVELS_SEARCHED {
-                if ffi::lua_getstack(self.raw, level, &mut record) == 0 {
-                    break;
-                }
-                if ffi::lua_getinfo(self.raw, c"Sl".as_ptr(), &mut record) != 0
-                    && CStr::from_ptr(record.source).to_bytes().starts_with(prefix.as_bytes())
-                {
-                    return record.currentline.try_into().ok();
-                }
-            }
-        }
-        None
-    }
-
-    /// Raises a message, led by the caller's position as with Lua's own errors.
-    #[cold]
-    pub fn raise(&self, message: impl AsRef<[u8]>) -> ! {
-        let message = message.as_ref();
-        // SAFETY: this joins the two values that it pushes, and abandons the frame.
-        unsafe {
-            ffi::luaL_where(self.raw, 1);
-            ffi::lua_pushlstring_(self.raw, message.as_ptr().cast(), message.len());
-            ffi::lua_concat(self.raw, 2);
-            ffi::lua_error(self.raw)
-        }
-    }
-
-    /// Raises "bad argument #n to 'function' (problem)".
-    #[cold]
-    pub fn raise_argument(&self, argument: usize, problem: &str) -> ! {
-        let text = CString::new(problem).unwrap_or_default();
-        // SAFETY: the text outlives the call, which raises the error.
-        unsafe { ffi::luaL_argerror(self.raw, argument.min(1 << 17) as c_int, text.as_ptr()) };
-        self.raise(problem)
-    }
-
-    /// Raises the value on top.
-    #[cold]
-    pub fn raise_top(&self) -> ! {
-        self.require(1);
-        // SAFETY: there is a value.
-        unsafe { ffi::lua_error(self.raw) }
     }
 }

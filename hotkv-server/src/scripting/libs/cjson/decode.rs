@@ -37,6 +37,7 @@ enum Scalar {
 }
 
 impl<'a> Decoder<'a> {
+    #[inline(always)]
     fn value(&mut self, lua: &mut Lua<'_>, depth: usize) {
         match self.next_byte() {
             b'"' => self.push_string(lua, "value"),
@@ -63,10 +64,9 @@ impl<'a> Decoder<'a> {
             self.expect(lua, b':', "colon");
             self.value(lua, depth);
             lua.set_entry(table);
-            if self.skip(b'}') {
-                return;
+            if !self.skip(b',') {
+                return self.expect(lua, b'}', "comma or object end");
             }
-            self.expect(lua, b',', "comma or object end");
         }
     }
 
@@ -80,10 +80,9 @@ impl<'a> Decoder<'a> {
         for position in 1.. {
             self.value(lua, depth);
             lua.set_item(table, position);
-            if self.skip(b']') {
-                return;
+            if !self.skip(b',') {
+                return self.expect(lua, b']', "comma or array end");
             }
-            self.expect(lua, b',', "comma or array end");
         }
     }
 
@@ -108,10 +107,13 @@ impl<'a> Decoder<'a> {
     /// Moves to the start of the next token and returns its first byte.
     #[inline]
     fn next_byte(&mut self) -> u8 {
-        while matches!(self.byte(), b' ' | b'\t' | b'\n' | b'\r') {
-            self.at += 1;
+        loop {
+            match self.byte() {
+                byte @ b'!'.. => return byte,
+                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
+                byte => return byte,
+            }
         }
-        self.byte()
     }
 
     #[inline]
@@ -131,36 +133,33 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    #[inline(always)]
     fn push_string(&mut self, lua: &mut Lua<'_>, expected: &str) {
-        let start = self.at;
-        self.at += 1;
-        let plain = self.plain_run();
-        if self.byte() == b'"' {
-            self.at += 1;
-            lua.push_string(plain);
-            return;
+        let inside = self.text.get(self.at + 1..).unwrap_or_default();
+        match inside.split_at(plain_length(inside)) {
+            (plain, [b'"', ..]) => {
+                self.at += plain.len() + 2;
+                lua.push_string(plain);
+            }
+            _ => self.push_escaped(lua, expected),
         }
-        self.at = start;
+    }
+
+    #[inline(never)]
+    fn push_escaped(&mut self, lua: &mut Lua<'_>, expected: &str) {
         lua.session().text.with(|unescaped| match self.unescape(unescaped) {
             Ok(()) => lua.push_string(unescaped),
             Err(Malformed(found, at)) => mismatch(lua, expected, found, at),
         });
     }
 
-    /// Takes the bytes of a string up to the next one that means something.
-    #[inline]
-    fn plain_run(&mut self) -> &'a [u8] {
-        let rest = self.rest();
-        let length = memchr::memchr3(b'"', b'\\', END, rest).unwrap_or(rest.len());
-        self.at += length;
-        &rest[..length]
-    }
-
     /// Reads a string from its opening quote.
     fn unescape(&mut self, out: &mut Vec<u8>) -> Result<(), Malformed> {
         self.at += 1;
         loop {
-            out.extend_from_slice(self.plain_run());
+            let plain = &self.rest()[..plain_length(self.rest())];
+            out.extend_from_slice(plain);
+            self.at += plain.len();
             let (character, length) = match self.rest() {
                 [b'"', ..] => {
                     self.at += 1;
@@ -240,6 +239,25 @@ impl<'a> Decoder<'a> {
 #[cold]
 fn mismatch(lua: &Lua<'_>, expected: &str, found: &str, at: usize) -> ! {
     lua.raise(format!("Expected {expected} but found {found} at character {}", at + 1))
+}
+
+/// How many bytes of a string come before the next one that means something. It takes eight at a
+/// time; `memchr` costs more than that on strings as short as most in a job.
+#[inline(always)]
+fn plain_length(text: &[u8]) -> usize {
+    const SPECIAL: [u8; 3] = [b'"', b'\\', END];
+    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
+    // The lowest bit that this sets is in the first zero byte.
+    let zeros = |word: u64| word.wrapping_sub(each(1)) & !word & each(0x80);
+    let (words, tail) = text.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let found = SPECIAL.iter().fold(0, |found, &byte| found | zeros(word ^ each(byte)));
+        if found != 0 {
+            return index * 8 + found.trailing_zeros() as usize / 8;
+        }
+    }
+    words.len() * 8 + tail.iter().take_while(|byte| !SPECIAL.contains(byte)).count()
 }
 
 /// Reads `\uXXXX`, or a surrogate pair of them, and returns the character and the bytes read.
