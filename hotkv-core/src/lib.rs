@@ -26,6 +26,7 @@
 //! | Write from async code or in batches | [`Unsynced`] |
 //! | Keep the data on disk | [`Db::open`], [`SyncMode`], [`Store::wait_aof`], [`Db::backup`] |
 //! | See what goes on | [`Store::stats`], [`Store::key_stats`] |
+//! | Bring data from Redis | [`rdb`] |
 //! | Keep a copy elsewhere | [`Store::wait_replicas`], [`replication`] |
 //!
 //! The `tokio` feature makes waits count against tokio's cooperative budget, and adds
@@ -45,6 +46,7 @@ mod keyspace;
 mod log;
 pub mod number;
 mod ops;
+pub mod rdb;
 pub mod replication;
 pub mod slot;
 mod sync;

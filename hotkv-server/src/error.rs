@@ -27,6 +27,21 @@ pub enum Error {
         /// What is wrong with the line.
         reason: String,
     },
+    /// A file saved by Redis cannot be imported. Nothing has been written.
+    #[error("cannot import {}: {reason}", file.display())]
+    Import {
+        /// The file.
+        file: PathBuf,
+        /// What is wrong, and with which key.
+        reason: String,
+    },
+    /// The server would have started empty, where Redis has data.
+    #[error(
+        "{} is Redis's data, and hotkv has none here yet. To bring it over, have Redis SAVE and \
+         start with --import and the saved file. To start empty, move it away or choose another --dir",
+        .0.display()
+    )]
+    RedisData(PathBuf),
     /// The settings give neither a TCP address nor a Unix socket.
     #[error("nothing to listen on: set port, tls-port or unixsocket")]
     NoListener,

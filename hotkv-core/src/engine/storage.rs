@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Engine, SHARDS, Snapshot};
 use crate::log::{Folder, Image, Inspection, Mark, Replay, Report, Source, Storage, StorageError};
-use crate::{Builder, Error, Result};
+use crate::{Builder, Error, Result, SyncMode};
 
 /// How many keys are measured under one hold of a shard's lock.
 const KEYS_PER_LOCK: usize = 256;
@@ -17,14 +17,34 @@ impl Engine {
     pub(crate) fn open(options: &Builder, folder: Folder) -> Result<Arc<Self>> {
         let engine = Self::new(options);
         let opened = engine.load(|replay| {
-            let storage = Storage::open(folder, options.sync_mode, replay)?;
-            engine.journal.attach(Arc::clone(&storage));
-            storage.start(Arc::clone(&engine))?;
+            engine.attach(folder, options.sync_mode, replay)?;
             // A replica may have records that this folder lost, so its own must not pass for them.
             Ok(if options.is_replica { Ok(()) } else { engine.journal.fork_history() })
         });
         opened.flatten().inspect_err(|_| _ = engine.close())?;
         Ok(engine)
+    }
+
+    /// Makes an engine in memory durable, in a folder that holds no database.
+    pub(crate) fn move_into(self: &Arc<Self>, folder: Folder, mode: SyncMode) -> Result<()> {
+        let mut locked = self.lock_any()?;
+        let written = folder.write_first(&self.journal.mark(), locked.snapshot());
+        // Opening reads the snapshot back, which checks it. Its records are in memory already.
+        let moved = written.and_then(|()| self.attach(folder, mode, &mut |_| Ok(())));
+        locked.finish();
+        Ok(moved?)
+    }
+
+    /// Every shard must be locked.
+    fn attach(
+        self: &Arc<Self>,
+        folder: Folder,
+        mode: SyncMode,
+        replay: Replay<'_>,
+    ) -> Result<(), StorageError> {
+        let storage = Storage::open(folder, mode, replay)?;
+        self.journal.attach(Arc::clone(&storage));
+        storage.start(Arc::clone(self))
     }
 
     /// Loads what can be salvaged from a folder, and with `repair` stores it in place of the rest.

@@ -1,5 +1,6 @@
 //! Opening a database on disk, and looking after its folder.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::{Access, Builder, Db, Store};
@@ -45,7 +46,7 @@ impl Builder {
 
     /// Like [`Db::open`], with these options.
     pub fn open(self, folder: impl AsRef<Path>) -> Result<Db> {
-        Ok(Db::new(Engine::open(&self, lock_or_create(folder.as_ref())?)?))
+        Ok(Db::new(Engine::open(&self, Folder::create_and_lock(folder.as_ref())?)?))
     }
 }
 
@@ -71,6 +72,19 @@ impl Db {
     /// read or written. The first three leave it unchanged.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         Self::builder().open(folder)
+    }
+
+    /// Whether `folder` holds a database, damaged or not, rather than being missing or unused.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Storage`] if the folder is in use or cannot be read.
+    pub fn exists_in(folder: impl AsRef<Path>) -> Result<bool> {
+        let path = folder.as_ref();
+        match RealDisk::lock(path) {
+            Err(StorageError::Io { kind: ErrorKind::NotFound, .. }) => Ok(false),
+            disk => Ok(Folder::new(disk?, path).is_used()?),
+        }
     }
 
     /// Reads all of a folder that is not open, and reports on it. Changes nothing.
@@ -103,7 +117,7 @@ impl Db {
     /// [`Error::Storage`] if `folder` cannot be written, is in use, or holds a database that is
     /// not a backup or has been written to since.
     pub fn backup(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let folder = lock_or_create(folder.as_ref())?;
+        let folder = Folder::create_and_lock(folder.as_ref())?;
         let (snapshot, mark) =
             self.run_any(|locked| Ok((locked.snapshot(), locked.engine().journal.mark())))?;
         Ok(folder.write_backup(&mark, snapshot)?)
@@ -176,8 +190,4 @@ impl<A: Access> Store<A> {
         storage.log.check().map_err(|cause| Error::unless_closed(cause, Error::LogFailed))?;
         Ok(storage)
     }
-}
-
-fn lock_or_create(path: &Path) -> Result<Folder> {
-    Ok(Folder::new(RealDisk::create_and_lock(path)?, path))
 }

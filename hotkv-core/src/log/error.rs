@@ -44,6 +44,12 @@ pub enum StorageError {
         /// The folder.
         path: PathBuf,
     },
+    /// An import would have overwritten a database.
+    #[error("{} already holds a database", path.display())]
+    NotEmpty {
+        /// The folder.
+        path: PathBuf,
+    },
     /// The database was closed before the work was done.
     #[error("the database was closed")]
     Closed,

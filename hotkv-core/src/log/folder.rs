@@ -7,7 +7,7 @@ use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
-use super::disk::Disk;
+use super::disk::{Disk, RealDisk};
 use super::error::{Result, StorageError};
 use super::file::{DataFile, FrameWriter};
 use super::format::{FileHeader, FileKind};
@@ -79,6 +79,10 @@ impl Folder {
     /// The path only names the folder in messages.
     pub(crate) fn new(disk: impl Disk + 'static, path: &Path) -> Self {
         Self { disk: Box::new(disk), path: path.to_owned() }
+    }
+
+    pub(crate) fn create_and_lock(path: &Path) -> Result<Self> {
+        Ok(Self::new(RealDisk::create_and_lock(path)?, path))
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -59,6 +59,27 @@ impl Folder {
         self.prune(number)
     }
 
+    /// Whether it has anything but logs that were never written to.
+    pub(crate) fn is_used(&self) -> Result<bool> {
+        for name in self.list()?.names() {
+            if matches!(name, Name::Snapshot(_))
+                || self.open(name, false)?.size()? > FILE_HEADER as u64
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Gives an unused folder its data. If the process dies meanwhile, the folder is still unused,
+    /// and yet cannot be opened as an empty database.
+    pub(crate) fn write_first(&self, mark: &Mark, image: impl Image) -> Result<()> {
+        if self.is_used()? {
+            return Err(StorageError::NotEmpty { path: self.path().to_owned() });
+        }
+        self.overwrite(FileKind::Snapshot, mark, image).inspect_err(|_| _ = self.prune(u64::MAX))
+    }
+
     /// Writes a backup, in place of an earlier one if nobody has written to that.
     pub(crate) fn write_backup(&self, mark: &Mark, image: impl Image) -> Result<()> {
         for name in self.list()?.names() {

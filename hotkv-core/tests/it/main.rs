@@ -8,6 +8,7 @@ mod due;
 mod durability;
 mod expiry;
 mod hashes;
+mod import;
 mod keys;
 mod lists;
 mod move_any;

@@ -9,11 +9,13 @@ use crate::config::{SETTINGS, Scope, Setting};
 use crate::{Config, Error, VERSION};
 
 const FILE: &str = "file";
+const IMPORT: &str = "import";
 
 const EXAMPLES: &str = "\
 Examples:
   hotkv-server --port 7000 --requirepass secret
   hotkv-server --in-memory
+  hotkv-server --import dump.rdb
   hotkv-server /etc/hotkv.conf --loglevel verbose";
 
 /// The settings that `arguments` give. Exits for `--help`, `--version` and an unknown flag.
@@ -28,6 +30,7 @@ pub(super) fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Config,
             config.set(setting.name(), value)?;
         }
     }
+    config.import = matches.get_one(IMPORT).cloned();
     Ok(config)
 }
 
@@ -36,6 +39,10 @@ fn command() -> Command {
         .value_name("FILE")
         .value_parser(value_parser!(PathBuf))
         .help("A file of settings in the style of redis.conf. Flags override it.");
+    let import =
+        Arg::new(IMPORT).long(IMPORT).value_name("path").value_parser(value_parser!(PathBuf)).help(
+            "Start with the data in a file saved by Redis or Valkey. There must be no other yet.",
+        );
     let defaults = Config::default();
     Command::new("hotkv-server")
         .version(VERSION)
@@ -46,7 +53,7 @@ fn command() -> Command {
         )
         .after_help(EXAMPLES)
         .next_line_help(true)
-        .arg(file)
+        .args([file, import])
         .args(SETTINGS.iter().map(|setting| flag(setting, &defaults)))
 }
 

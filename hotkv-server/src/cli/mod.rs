@@ -4,6 +4,7 @@ mod check;
 mod flags;
 #[cfg(feature = "cluster")]
 mod local_cluster;
+mod import;
 mod signals;
 mod storage;
 
@@ -43,6 +44,10 @@ fn serve(mut config: Config) -> Result<(), Error> {
     start_logging(&config)?;
     info!(pid = std::process::id(), "hotkv {VERSION} is starting");
     config.owns_process = true;
+    if !config.ignored.is_empty() {
+        let names = Vec::from_iter(config.ignored.iter().map(String::as_str));
+        warn!("these settings have no meaning in hotkv, and are ignored: {}", names.join(", "));
+    }
     fit_clients_to_file_limit(&mut config);
     let db = storage::open(&config)?;
     let mut signals = signals::Signals::catch().map_err(Error::doing("catch", "signals"))?;

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use super::foreign::{self, Verdict};
 use super::{Config, SETTINGS, Setting};
 use crate::Error;
 use crate::resp::{ArgsBuf, words};
@@ -14,12 +15,13 @@ const MAX_INCLUDE_DEPTH: usize = 16;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 impl Config {
-    /// Reads a file in the style of `redis.conf`. Settings that it leaves out keep their defaults.
+    /// Reads a file in the style of `redis.conf`. Settings that it leaves out keep their defaults,
+    /// and those of Redis that have no meaning here are passed over.
     ///
     /// # Errors
     ///
-    /// If the file cannot be read, or has an unknown setting or a bad value; the error names the
-    /// line.
+    /// If the file cannot be read, or has an unknown setting, a bad value or a protection that
+    /// hotkv lacks; the error names the line.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let mut config = Self::default();
@@ -57,7 +59,16 @@ impl Config {
             true => self.apply_file(Path::new(&value), depth + 1),
             false => self.set(name, &value).map(drop),
         };
-        applied.map_err(|error| error.to_string())
+        match (applied, foreign::judge(name, &value)) {
+            (Err(Error::UnknownSetting(_)), Verdict::Ignore) => {
+                self.ignored.insert(name.to_ascii_lowercase());
+                Ok(())
+            }
+            (Err(Error::UnknownSetting(_)), Verdict::Refuse(reason)) => {
+                Err(format!("{name} is not supported, and it is not safe to ignore: {reason}"))
+            }
+            (applied, _) => applied.map_err(|error| error.to_string()),
+        }
     }
 
     /// Makes the file at `path` give these settings. Lines that are still right, and comments,

@@ -1,6 +1,7 @@
 //! Settings: one table, read from flags, a file or CONFIG SET.
 
 mod file;
+mod foreign;
 mod settings;
 mod syntax;
 
@@ -27,6 +28,9 @@ impl Config {
         let setting = Setting::named(name).ok_or_else(|| Error::UnknownSetting(name.into()))?;
         (setting.set)(self, value)
             .map_err(|reason| Error::BadSetting { name: setting.name(), reason })?;
+        if setting.scope == Scope::Inert {
+            self.ignored.insert(name.to_ascii_lowercase());
+        }
         Ok(self)
     }
 

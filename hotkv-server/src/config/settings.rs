@@ -78,12 +78,17 @@ macro_rules! settings {
             pub(crate) owns_process: bool,
             /// What the `tls-` settings name, loaded when the server starts.
             pub(crate) tls: Option<Arc<Tls>>,
+            /// The file that the program starts from. It is a flag only, as it is needed only once.
+            #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+            pub(crate) import: Option<PathBuf>,
+            /// The settings that were given and have no effect.
+            pub(crate) ignored: BTreeSet<String>,
             $(pub(crate) $field: $type,)*
         }
 
         impl Default for Config {
             fn default() -> Self {
-                Self { file: None, owns_process: false, tls: None, $($field: $default,)* }
+                Self { file: None, owns_process: false, tls: None, import: None, ignored: BTreeSet::new(), $($field: $default,)* }
             }
         }
 
@@ -198,11 +203,17 @@ settings! {
     "backup-dir", Startup, NewFolder => backup_dir: PathBuf = "hotkv-backup".into();
     /// Redis's snapshot schedule. All that matters here is whether it is empty at start-up.
     "save", Live, SavePoints => save: String = "3600 1 300 100 60 10000".into();
+    /// Redis's snapshot. The server does not start empty while this, or either of the next two, is in "dir".
+    "dbfilename", Startup, File => dbfilename: Option<PathBuf> = Some("dump.rdb".into());
+    /// The folder of Redis's log.
+    "appenddirname", Startup, File => appenddirname: Option<PathBuf> = Some("appendonlydir".into());
+    /// The log of a Redis before 7.0.
+    "appendfilename", Startup, File => appendfilename: Option<PathBuf> = Some("appendonly.aof".into());
 
     /// The primary to follow from the start.
     "replicaof" | "slaveof", Startup, HostAndPort => replicaof: Option<Address> = None;
     /// The password to give the primary.
-    "masterauth", Live, Text => masterauth: String = String::new();
+    "masterauth" | "primaryauth", Live, Text => masterauth: String = String::new();
     /// Refuse writes while fewer replicas than this are attached and answering.
     "min-replicas-to-write" | "min-slaves-to-write", Live, Integer(0..=i32::MAX as usize) => min_replicas: usize = 0;
     /// A replica that has been silent for longer than this does not count towards that. 0 is no limit.

@@ -78,6 +78,25 @@ fn a_line_that_could_be_misread_is_refused_by_number() {
 }
 
 #[test]
+fn a_protection_that_would_be_lost_is_refused_without_its_value() {
+    for line in [
+        "user worker on >hunter2 ~jobs:* +blpop",
+        "user default off",
+        "user default on nopass ~* &* +@all -flushall",
+        "ACLFILE hunter2.acl",
+        "rename-command FLUSHALL \"\"",
+        "masteruser hunter2",
+        "tls-key-file-pass hunter2",
+        "loadmodule hunter2.so",
+    ] {
+        let error = load(line).unwrap_err();
+        assert!(error.contains("not safe to ignore") && !error.contains("hunter2"), "{error}");
+    }
+    let config = load("aclfile ''\nuser default on nopass ~* &* +@all\nHZ 10\nhz 20").unwrap();
+    assert_eq!(Vec::from_iter(config.ignored), ["aclfile", "hz", "user"]);
+}
+
+#[test]
 fn includes_are_read_in_place_and_cannot_loop() {
     let inner = file_with("port 2\ntimeout 2");
     let include = |file: &NamedTempFile| format!("include {:?}\n", file.path());

@@ -64,6 +64,11 @@ impl Failure {
         &self.0.code
     }
 
+    #[cfg(all(feature = "cli", feature = "scripting"))]
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
     /// The reply to an EXEC that was refused for this reason.
     pub(super) fn discarding_transaction(self) -> Self {
         // Cluster clients go by these codes to send the transaction again.

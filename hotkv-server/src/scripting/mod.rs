@@ -75,6 +75,20 @@ impl Interpreter {
     }
 }
 
+/// Gives `db` the function libraries of an imported file, or says which of them does not work.
+#[cfg(feature = "cli")]
+pub(crate) fn store_libraries(
+    db: &hotkv_core::Db,
+    sources: &[Vec<u8>],
+    config: &crate::Config,
+) -> Result<(), String> {
+    let stored = Interpreter::new().and_then(|Interpreter { mut vm, mut libraries, .. }| {
+        vm.set_memory_limit(config.lua_memory_limit);
+        libraries.import(&mut vm, &db.as_any(), sources)
+    });
+    stored.map_err(|failure| format!("in a function library: {}", failure.message()))
+}
+
 /// Runs `work` inside a transaction, with the interpreter to itself. A SELECT in it ends with it.
 fn isolated(
     cx: &mut Context,

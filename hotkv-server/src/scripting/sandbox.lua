@@ -149,6 +149,7 @@ globals.cmsgpack = freeze(native.cmsgpack)
 globals.coroutine = freeze(coroutines)
 globals.math = freeze(maths)
 globals.redis = freeze(native.redis)
+globals.server = globals.redis -- Valkey's name for it
 globals.string = freeze(strings)
 globals.struct = freeze(native.struct)
 globals.table = freeze(tables)
@@ -160,7 +161,8 @@ string_meta.__metatable = freeze({ __index = globals.string })
 -- While a library loads, it sees only what it needs to declare its functions.
 local loading = pick(native.redis, "log LOG_DEBUG LOG_VERBOSE LOG_NOTICE LOG_WARNING REDIS_VERSION REDIS_VERSION_NUM")
 loading.register_function = native.register_function
-local loading_globals = strict({ redis = (freeze(strict(loading))) })
+loading = freeze(strict(loading))
+local loading_globals = strict({ redis = loading, server = loading })
 
 local shown_meta = { __index = (freeze(globals)) }
 local environment, environment_meta = freeze(strict(globals), (freeze(shown_meta)))

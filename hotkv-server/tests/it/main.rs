@@ -12,6 +12,8 @@ mod limits;
 mod memory;
 mod metrics;
 mod monitor;
+#[cfg(feature = "scripting")]
+mod moving_in;
 #[cfg(unix)]
 mod program;
 mod pubsub;

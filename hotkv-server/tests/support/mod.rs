@@ -4,6 +4,7 @@
 
 mod backlog;
 mod client;
+mod contents;
 mod process;
 mod value;
 
@@ -12,9 +13,10 @@ use std::time::{Duration, Instant};
 
 pub use backlog::Backlog;
 pub use client::Client;
+pub use contents::contents;
 use hotkv_core::Db;
 use hotkv_server::{Config, Server};
-pub use process::Process;
+pub use process::{Process, refusal};
 pub use value::Value;
 
 /// How long anything may take before a test gives up. It is long because test machines are busy.

@@ -110,6 +110,17 @@ impl Process {
     }
 }
 
+/// Runs hotkv in `folder`, with arguments that must stop it from starting, and gives its complaint.
+#[track_caller]
+pub fn refusal(folder: &Path, arguments: &[&str]) -> String {
+    // With nothing to listen on, it stops even if it has no other complaint.
+    let mut command = Command::new(Process::HOTKV);
+    let output =
+        command.args(arguments).args(["--port", "0"]).current_dir(folder).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    String::from_utf8(output.stderr).unwrap()
+}
+
 impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.kill();

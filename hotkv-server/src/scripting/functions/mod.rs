@@ -4,13 +4,13 @@
 //! compiled here is a cache, which every command refreshes before it looks.
 
 mod commands;
-pub(super) mod payload;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use hotkv_core::AnyStore;
+use hotkv_core::rdb::{dump_libraries, parse_libraries};
 
 pub(crate) use self::commands::FAMILY;
 use super::bridge::Pinned;
@@ -71,7 +71,7 @@ impl Libraries {
         }
         let sources = store
             .metadata(METADATA_KEY)?
-            .map_or(Ok(Vec::new()), |stored| payload::decode(&stored))?;
+            .map_or(Ok(Vec::new()), |stored| parse_libraries(&stored))?;
         self.change(vm, |libraries, vm| {
             let mut stored = ByName::new();
             for source in sources {
@@ -108,6 +108,20 @@ impl Libraries {
         Ok(name)
     }
 
+    /// Stores the libraries of an imported file, once they have all compiled.
+    #[cfg(feature = "cli")]
+    pub fn import(&mut self, vm: &mut Vm, store: &AnyStore, sources: &[Vec<u8>]) -> Outcome {
+        let mut wanted = ByName::new();
+        for source in sources {
+            let library = self.compile(vm, source, RELOAD_TIMEOUT).map_err(|failure| {
+                let header = source.split(|&byte| byte == b'\n').next().unwrap_or_default();
+                Failure::new(format!("{:?}: {}", Failure::excerpt(header), failure.message()))
+            })?;
+            wanted.insert(library.name.clone(), library);
+        }
+        self.save(store, wanted)
+    }
+
     fn delete(&mut self, vm: &mut Vm, store: &AnyStore, name: &[u8]) -> Outcome {
         let mut wanted = self.installed.clone();
         wanted
@@ -133,7 +147,7 @@ impl Libraries {
         payload: &[u8],
         policy: Policy,
     ) -> Outcome {
-        let sources = payload::decode(payload)?;
+        let sources = parse_libraries(payload)?;
         self.change(vm, |libraries, vm| {
             let mut wanted =
                 if policy == Policy::Flush { ByName::new() } else { libraries.installed.clone() };
@@ -207,5 +221,5 @@ enum Policy {
 }
 
 fn encode(libraries: &ByName) -> Vec<u8> {
-    payload::encode(libraries.values().map(|library| &library.source[..]))
+    dump_libraries(libraries.values().map(|library| &library.source[..]))
 }
