@@ -2,10 +2,9 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::disk::RealDisk;
+use super::disk::{RealDisk, system};
 use super::error::{Result, StorageError};
 use super::folder::Folder;
 use super::format::{FileKind, Mark};
@@ -45,7 +44,7 @@ impl Inspection {
         let listing = self.folder.list()?;
         let kept = self.folder.path().join(format!("before-repair-{}", listing.next_number()));
         let keep = || {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(&kept)?;
+            system::create_folders(&kept)?;
             for name in listing.names() {
                 let (original, copy) = (self.folder.path_of(name), kept.join(name.to_string()));
                 // An interrupted repair may have left a link, and copying onto that would empty
@@ -56,9 +55,9 @@ impl Inspection {
                 if fs::hard_link(&original, &copy).is_err() {
                     fs::copy(&original, &copy)?;
                 }
-                fs::File::open(copy)?.sync_all()?;
+                system::sync(&copy)?;
             }
-            fs::File::open(&kept)?.sync_all()
+            system::sync(&kept)
         };
         keep().map_err(StorageError::io("copy the files to", &kept))?;
         Ok(kept)

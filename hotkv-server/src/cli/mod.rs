@@ -2,9 +2,9 @@
 
 mod check;
 mod flags;
+mod import;
 #[cfg(feature = "cluster")]
 mod local_cluster;
-mod import;
 mod signals;
 mod storage;
 

@@ -3,6 +3,7 @@
 mod real;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod simulated;
+pub(super) mod system;
 
 use std::io;
 

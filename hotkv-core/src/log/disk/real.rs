@@ -1,11 +1,10 @@
 //! A folder of the operating system's file system.
 
-use std::fs::{self, DirBuilder, OpenOptions, TryLockError};
+use std::fs::{self, OpenOptions, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use super::{Disk, File};
+use super::{Disk, File, system};
 use crate::log::error::{Result, StorageError};
 
 /// How much of a removed file is freed at a time.
@@ -13,8 +12,7 @@ const FREEING_STEP: u64 = 4 << 20;
 
 pub(crate) struct RealDisk {
     path: PathBuf,
-    /// The folder itself carries the lock, so there is no lock file to go stale or be deleted.
-    folder: fs::File,
+    lock: fs::File,
 }
 
 impl RealDisk {
@@ -22,9 +20,9 @@ impl RealDisk {
     pub(crate) fn lock(path: &Path) -> Result<Self> {
         // The program may change its working directory later.
         let absolute = fs::canonicalize(path).map_err(StorageError::io("open", path))?;
-        let folder = fs::File::open(&absolute).map_err(StorageError::io("open", path))?;
-        match folder.try_lock() {
-            Ok(()) => Ok(Self { path: absolute, folder }),
+        let lock = system::open_lock(&absolute).map_err(StorageError::io("open", path))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path: absolute, lock }),
             Err(TryLockError::WouldBlock) => Err(StorageError::InUse { path: path.to_owned() }),
             Err(TryLockError::Error(error)) => Err(StorageError::io("lock", path)(error)),
         }
@@ -40,8 +38,8 @@ impl RealDisk {
 fn create_folder(path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
-    DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
-    path.ancestors().skip(1).take(missing).try_for_each(|parent| fs::File::open(parent)?.sync_all())
+    system::create_folders(&path)?;
+    path.ancestors().skip(1).take(missing).try_for_each(system::sync)
 }
 
 impl Disk for RealDisk {
@@ -52,9 +50,7 @@ impl Disk for RealDisk {
     }
 
     fn create(&self, name: &str) -> io::Result<Box<dyn File>> {
-        let mut options = OpenOptions::new();
-        options.read(true).write(true).create_new(true).mode(0o600);
-        Ok(Box::new(options.open(self.path.join(name))?))
+        Ok(Box::new(system::create_file(&self.path.join(name))?))
     }
 
     fn open(&self, name: &str, writable: bool) -> io::Result<Box<dyn File>> {
@@ -77,12 +73,12 @@ impl Disk for RealDisk {
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.folder.sync_all()
+        system::sync_locked_folder(&self.path, &self.lock)
     }
 
     fn release(&self) {
         // Closing the descriptor is not enough while a forked child holds a copy of it.
-        let _ = self.folder.unlock();
+        let _ = self.lock.unlock();
     }
 }
 
@@ -93,7 +89,7 @@ impl RealDisk {
         let metadata = file.metadata()?;
         let mut size = metadata.len();
         // A file with another name is somebody's copy.
-        while metadata.nlink() == 0 && size > FREEING_STEP {
+        while system::has_no_name(&metadata) && size > FREEING_STEP {
             size -= FREEING_STEP;
             file.set_len(size)?;
             self.sync()?;
@@ -114,11 +110,11 @@ impl File for fs::File {
     }
 
     fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.read_exact_at(buffer, offset)
+        system::read_at(self, offset, buffer)
     }
 
     fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        self.write_all_at(bytes, offset)
+        system::write_at(self, offset, bytes)
     }
 
     fn truncate(&self, size: u64) -> io::Result<()> {
