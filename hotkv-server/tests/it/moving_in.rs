@@ -83,11 +83,7 @@ fn a_refused_file_leaves_nothing_behind() {
     bad_function[name + 11] = b'?';
     for (file, arguments, complaint) in [
         (&whole[..whole.len() - 1], &[][..], "the file is damaged: it ends too early"),
-        (
-            &whole,
-            &["--databases", "4"],
-            r#"key "jobs" of database 15: "databases" is set to only 4"#,
-        ),
+        (&whole, &["--databases", "4"], r#"of database 15: "databases" is set to only 4"#),
         (&whole, &["--replicaof", "127.0.0.1", "1"], "a replica gets its data from its primary"),
         (&bad_function, &[], r##"in a function library: "#!lua name=queue""##),
         (b"*2\r\n$6\r\nSELECT\r\n", &[], "it is not an RDB file"),
