@@ -153,7 +153,7 @@ fn drop_slots(cx: &mut Context, args: Args, words: usize) -> Outcome {
     }
     carry_out(cx, async move {
         let _staying = node.stay().await?;
-        node.while_paused(None, |term| node.propose(Change::DropSlots { term, slots })).await
+        node.while_paused(|term| node.propose(Change::DropSlots { term, slots })).await
     })
 }
 

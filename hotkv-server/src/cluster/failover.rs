@@ -16,6 +16,7 @@ use super::fault::{Fault, Result, decode, encode, not_now, refuse};
 use super::id::Id;
 use super::node::Node;
 use super::requests::Request;
+use super::settle::Local;
 use super::topology::{Member, Topology};
 
 /// The metadata in which a primary signs its data. It is logged and copied with the keys.
@@ -179,7 +180,7 @@ impl Node {
         self.bid(|local| local.fenced = Some(term)).await
     }
 
-    async fn bid(self: &Arc<Self>, edit: impl FnOnce(&mut super::settle::Local)) -> Result<Bid> {
+    async fn bid(self: &Arc<Self>, edit: impl FnOnce(&mut Local)) -> Result<Bid> {
         let (node, run) = (self.id, self.run);
         self.settle_and(edit, move |topology, db| {
             Ok(Bid { node, run, standing: Standing::of(db, topology.member(node)?.shard)? })
@@ -215,23 +216,26 @@ impl Node {
 
     /// The primary's side of a planned failover. Returns the version of the topology after it.
     pub(super) async fn hand_over(self: &Arc<Self>, successor: Id) -> Result<u64> {
-        self.while_paused(Some(successor), |term| async move {
+        self.while_paused(|term| async move {
             let Some(standing) = self.bid(|_| {}).await?.standing else {
                 return refuse("The primary has not begun to serve");
             };
             let bid: Bid =
-                self.ask(successor, &Request::CatchUp(standing), self.patience()).await?;
+                self.ask(successor, &Request::CatchUp(term, standing), self.patience()).await?;
+            self.settle_after(|local| local.successor = Some(successor)).await?;
             self.propose(bid.promotion(term)).await
         })
         .await?;
         Ok(self.topology().version)
     }
 
-    pub(super) async fn catch_up(self: &Arc<Self>, goal: Standing) -> Result<Bid> {
+    /// The successor's side. It pauses too, or else it would send back the clients that the old
+    /// primary sends on, until it has heard of the commit itself.
+    pub(super) async fn catch_up(self: &Arc<Self>, term: Term, goal: Standing) -> Result<Bid> {
         let catch_up = async {
             loop {
                 if self.server.db.offset() >= goal.offset {
-                    let bid = self.bid(|_| {}).await?;
+                    let bid = self.bid(|local| local.paused = Some(term)).await?;
                     if bid.standing >= Some(goal) {
                         return Ok(bid);
                     }
@@ -247,7 +251,6 @@ impl Node {
     /// yet be committed, so the term is ended all the same, in favour of this node.
     pub(super) async fn while_paused<F: Future<Output = Result>>(
         self: &Arc<Self>,
-        successor: Option<Id>,
         step: impl FnOnce(Term) -> F,
     ) -> Result {
         let _giving = timeout(self.patience(), self.giving.lock()).await?;
@@ -256,8 +259,7 @@ impl Node {
             return not_now("The node is not serving as a primary");
         }
         let term = topology.term(self.id)?;
-        let outcome = match self.settle_after(|local| local.paused = Some((term, successor))).await
-        {
+        let outcome = match self.settle_after(|local| local.paused = Some(term)).await {
             Ok(()) => step(term).await,
             failed => failed,
         };

@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use hotkv_core::slot::{Export, Slot};
+use hotkv_core::slot::Slot;
 use hotkv_core::{Error, Unsynced};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
@@ -38,6 +38,9 @@ pub(super) enum Parcel {
     Records(#[serde(with = "serde_bytes")] Vec<u8>),
     /// The target answers once what it has been sent is on its disk and its replicas.
     Secure,
+    /// The same, and then it holds the slot's commands back: the source may send clients there
+    /// before the target has heard of the commit.
+    End,
 }
 
 type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> hotkv_core::Result<()>;
@@ -98,6 +101,7 @@ impl Node {
             (begun(now) == Some(moving)).then_some(Change::CancelMove { slot, number })
         };
         self.insist(cancel).await?;
+        self.server.replication.restart_backlog_ttl();
         let topology = self.topology();
         match outcome {
             // A commit that was repeated is refused the second time.
@@ -112,9 +116,9 @@ impl Node {
     async fn send_slot(self: &Arc<Self>, slot: Slot, moving: Move) -> Result {
         self.send(slot, moving, Parcel::Start { version: self.topology().version }).await?;
         let db = self.server.db.clone();
-        let (export, early) = self
+        let (export, parcels) = self
             .pump(slot, moving, move |sink| {
-                let mut export: Export = db.export_slot(slot)?;
+                let mut export = db.export_slot(slot)?;
                 for _ in 0..MAX_ROUNDS {
                     if export.catch_up(&mut *sink)? < SMALL_ROUND {
                         break;
@@ -123,13 +127,13 @@ impl Node {
                 Ok(export)
             })
             .await?;
-        if early > 1 {
+        if parcels > 1 {
             // The bulk reaches the target's disk and replicas before any client is held up.
             self.send(slot, moving, Parcel::Secure).await?;
         }
-        self.settle_after(|local| local.frozen = Some((slot, moving.number))).await?;
-        let ((), late) = self.pump(slot, moving, move |sink| export.finish(sink)).await?;
-        if early + late == 0 { Ok(()) } else { self.send(slot, moving, Parcel::Secure).await }
+        self.settle_after(|local| _ = local.frozen.insert(slot, moving.number)).await?;
+        self.pump(slot, moving, move |sink| export.finish(sink)).await?;
+        self.send(slot, moving, Parcel::End).await
     }
 
     /// Sends the records that `produce` makes on another thread, and counts the parcels.
@@ -193,6 +197,10 @@ impl Node {
                 .await
             }
             Parcel::Secure => timeout(self.patience(), self.safeguard()).await?,
+            Parcel::End => {
+                timeout(self.patience(), self.safeguard()).await??;
+                self.settle_after(|local| _ = local.frozen.insert(slot, number)).await
+            }
         }
     }
 

@@ -124,7 +124,16 @@ impl Cluster {
 pub(crate) async fn start(server: &Arc<Shared>) -> std::io::Result<()> {
     let Some(cluster) = &server.cluster else { return Ok(()) };
     let start = async { Node::start(server, cluster.folder.begin_run().await?).await };
-    start.await.map(drop).map_err(std::io::Error::other)
+    let started = start.await;
+    if started.is_err() {
+        cluster.retire().await;
+    }
+    started.map(drop).map_err(std::io::Error::other)
+}
+
+/// Whether the server is a node that is out of touch with the voters.
+pub(crate) fn is_cut_off(server: &Shared) -> bool {
+    server.cluster.as_ref().is_some_and(|cluster| !cluster.lease.is_valid())
 }
 
 pub(crate) async fn stop(server: &Shared) {

@@ -35,7 +35,7 @@ pub(super) enum Request {
     Promise(Term),
     Fence(Term),
     HandOver,
-    CatchUp(Standing),
+    CatchUp(Term, Standing),
     GiveSlot { slot: Slot, to: Id },
     Import { slot: Slot, number: u64, parcel: Parcel },
     Publish(Vec<Published>),
@@ -107,7 +107,7 @@ impl Node {
                 Request::Promise(term) => encode(&self.promise(term).await),
                 Request::Fence(term) => encode(&self.fence(term).await),
                 Request::HandOver => encode(&self.hand_over(from).await),
-                Request::CatchUp(standing) => encode(&self.catch_up(standing).await),
+                Request::CatchUp(term, standing) => encode(&self.catch_up(term, standing).await),
                 Request::GiveSlot { slot, to } => encode(&self.give_slot(slot, to).await),
                 Request::Import { slot, number, parcel } => {
                     encode(&self.import(slot, number, parcel).await)

@@ -12,7 +12,7 @@ use crate::dispatch::Failure;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Route {
     Served,
-    /// It is this node's, but commands wait until it is known who will serve them.
+    /// It is changing hands, and commands wait until it is known who will serve them.
     Held,
     /// It is the slot of this node's primary.
     Copied,
@@ -31,7 +31,7 @@ pub(super) struct Routes {
     /// Whether the lease, or the coverage that the settings require, is lacking.
     pub(super) is_down: bool,
     pub(super) is_in_office: bool,
-    /// Whether every write waits, because the node is about to give something up.
+    /// Whether every write waits, because the primary is about to give something up.
     pub(super) is_paused: bool,
     /// Whether a slot is on its way to or from this node.
     pub(super) is_moving: bool,
@@ -62,10 +62,10 @@ impl Routes {
         let member = topology.members.get(&own);
         routes.is_in_office = member.is_some_and(|member| member.is_in_office());
         for (slots, &owner) in topology.owners.iter() {
-            let route = match owner == own {
+            let route = match owner == member.and_then(|it| it.primary()).unwrap_or(own) {
                 true if is_paused => Route::Held,
-                true => Route::Served,
-                false if member.and_then(|it| it.primary()) == Some(owner) => Route::Copied,
+                true if owner == own => Route::Served,
+                true => Route::Copied,
                 false => Route::Elsewhere,
             };
             routes.table[slots.start.into()..slots.end.into()].fill(route);
@@ -74,6 +74,12 @@ impl Routes {
             routes.table[usize::from(slot)] = Route::Incoming;
         }
         Self { topology, ..routes }
+    }
+
+    /// The same routes, with users of their own.
+    pub(super) fn copy(&self) -> Self {
+        let (topology, table) = (Arc::clone(&self.topology), self.table.clone());
+        Self { topology, table, users: watch::Sender::new(()), ..*self }
     }
 
     #[inline]

@@ -3,10 +3,12 @@
 //! It is all done in one place and in one order, from the state as it is now. So it does not
 //! matter how many versions of the topology have gone by, or why it is called.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hotkv_core::slot::{self, Slot};
 use hotkv_core::{Error, Unsynced};
+use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 use tracing::{error, info};
@@ -18,6 +20,7 @@ use super::id::Id;
 use super::node::Node;
 use super::routes::{Route, Routes};
 use super::topology::Topology;
+use crate::clients::Kind;
 use crate::outgoing::Address;
 use crate::{pubsub, replication};
 
@@ -28,10 +31,12 @@ const FEW_SLOTS: usize = 16;
 /// that it names, so only a committed change can release it.
 #[derive(Default)]
 pub(super) struct Local {
-    /// As a primary it takes no more commands in this term, and may have named a successor.
-    pub(super) paused: Option<(Term, Option<Id>)>,
-    /// It takes no more commands on this slot, during the move of this number.
-    pub(super) frozen: Option<(Slot, u64)>,
+    /// Commands on its shard's slots wait for the end of this term of its primary.
+    pub(super) paused: Option<Term>,
+    /// The replica to which it hands over in that term, once that has all its writes.
+    pub(super) successor: Option<Id>,
+    /// Commands on these slots wait for the end of the moves with these numbers.
+    pub(super) frozen: BTreeMap<Slot, u64>,
     /// As a replica it copies and confirms no more of this term.
     pub(super) fenced: Option<Term>,
     duty: Option<Duty>,
@@ -97,7 +102,7 @@ impl Node {
     }
 
     fn settle(&self, local: &mut Local, topology: &Arc<Topology>, db: &Unsynced) -> Result {
-        let mut routes = self.routes(local, topology);
+        let routes = self.routes(local, topology);
         let duty = self.duty(local, &routes);
         let is_new_duty = local.duty.as_ref() != Some(&duty);
         if is_new_duty && duty == Duty::Lead {
@@ -106,43 +111,18 @@ impl Node {
             info!("serving as a primary");
         }
 
-        let cluster = self.cluster();
-        let successor = local.paused.and_then(|(_, successor)| successor);
-        let primary = topology.members.get(&self.id).and_then(|own| own.primary());
-        let is_handed_over = successor.is_some() && successor == primary;
-        if cluster.routes.borrow().is_in_office && !routes.is_in_office && !is_handed_over {
-            cluster.lease.end_tenure();
-        }
-        local.paused.take_if(|_| !routes.is_paused);
-        routes.tenure = cluster.lease.tenure();
-        let routes = Arc::new(routes);
-        let (old, was_down) = drain(cluster.routes.send_replace(Arc::clone(&routes)));
-        let (new, is_down) = (routes.table.clone(), routes.is_down);
-        drop(routes);
-
-        let changes =
-            (0..slot::COUNT).zip(old.iter().zip(new.iter())).filter(|(_, it)| it.0 != it.1);
-        let changed: Vec<_> = changes.map(|(slot, _)| slot).collect();
-        let route = |table: &[Route; _], slot: Slot| table[usize::from(slot)];
-        let is_lost = |slot| match (route(&old, slot), route(&new, slot)) {
-            (_, Route::Served) | (Route::Copied, Route::Copied) => false,
-            (was, _) => matches!(was, Route::Served | Route::Copied),
-        };
-        if changed.iter().any(|&slot| is_lost(slot)) {
-            db.end_waits_in(&Error::Moved, is_lost)?;
-        }
-        if is_down && !was_down {
-            db.end_all_waits(&Error::ClusterDown)?;
-        }
-        let is_foreign = |slot| matches!(route(&new, slot), Route::Elsewhere | Route::Unassigned);
-        if changed.iter().any(|&slot| is_foreign(slot)) {
-            pubsub::evict(&self.server, |channel| is_foreign(slot::of(channel)));
-        }
+        let (old, new) = self.replace_routes(local, routes);
+        let changed: Vec<_> =
+            (0..slot::COUNT).filter(|&slot| old.get(slot) != new.get(slot)).collect();
+        self.send_clients_away(&old, &new, &changed, db)?;
 
         match &duty {
             Duty::Lead => {
                 let suspects = if is_new_duty { (0..slot::COUNT).collect() } else { changed };
-                let is_stray = |slot: &Slot| route(&new, *slot) == Route::Elsewhere;
+                let is_stray = |&slot: &Slot| {
+                    let (old, new) = (old.get(slot), new.get(slot));
+                    new == Route::Elsewhere || (old, new) == (Route::Incoming, Route::Unassigned)
+                };
                 drop_slots(db, suspects.into_iter().filter(is_stray).collect())?;
             }
             _ if !is_new_duty => {}
@@ -155,16 +135,66 @@ impl Node {
         Ok(())
     }
 
-    fn routes(&self, local: &Local, topology: &Arc<Topology>) -> Routes {
+    /// Waits until no command runs by the old routes. Returns copies of them and of the new.
+    fn replace_routes(&self, local: &mut Local, mut new: Routes) -> (Routes, Routes) {
+        let cluster = self.cluster();
+        let old = cluster.routes.borrow().copy();
+        let primary = new.topology.members.get(&self.id).and_then(|own| own.primary());
+        let is_handed_over = primary.is_some() && primary == local.successor;
+        if old.is_in_office && !new.is_in_office && !is_handed_over {
+            cluster.lease.end_tenure();
+        }
+        local.successor.take_if(|_| !new.is_paused);
+        new.tenure = cluster.lease.tenure();
+        let mut dropped = cluster.routes.send_replace(Arc::new(new.copy())).users.subscribe();
+        let _ = Handle::current().block_on(dropped.changed());
+        (old, new)
+    }
+
+    /// Ends the waits, subscriptions and links that the new routes leave with nothing to serve them.
+    fn send_clients_away(
+        &self,
+        old: &Routes,
+        new: &Routes,
+        changed: &[Slot],
+        db: &Unsynced,
+    ) -> Result {
+        let is_lost = |slot| match (old.get(slot), new.get(slot)) {
+            (_, Route::Served) | (Route::Copied, Route::Copied) => false,
+            (was, _) => matches!(was, Route::Served | Route::Copied),
+        };
+        if changed.iter().any(|&slot| is_lost(slot)) {
+            db.end_waits_in(&Error::Moved, is_lost)?;
+        }
+        if (new.is_down && !old.is_down) || (old.has_lease && !new.has_lease) {
+            db.end_all_waits(&Error::ClusterDown)?;
+        }
+        let is_foreign = |slot| matches!(new.get(slot), Route::Elsewhere | Route::Unassigned);
+        if changed.iter().any(|&slot| is_foreign(slot)) {
+            pubsub::evict(&self.server, |channel| is_foreign(slot::of(channel)));
+        }
+        // WAIT must not count a node that can no longer be promoted. The other replicas resume.
+        let is_replica = |id| new.topology.replicas_of(self.id).any(|(other, _)| other == id);
+        if !old.topology.replicas_of(self.id).all(|(id, _)| is_replica(id)) {
+            let clients = &self.server.clients;
+            let links = clients.all().into_iter().filter(|it| it.status().kind == Kind::Replica);
+            links.for_each(|link| clients.kill(&link));
+        }
+        Ok(())
+    }
+
+    fn routes(&self, local: &mut Local, topology: &Arc<Topology>) -> Routes {
         let has_lease = self.cluster().lease.is_valid();
         let Some(own) = self.in_topology(topology).filter(|_| !local.is_retired) else {
             return Routes { topology: Arc::clone(topology), has_lease, ..Routes::closed() };
         };
-        let is_paused = local.paused.is_some_and(|(term, _)| term.epoch == own.epoch);
-        let mut routes = Routes::of(self.id, Arc::clone(topology), is_paused);
-        if let Some((slot, number)) = local.frozen
-            && topology.moves.get(&slot).is_some_and(|moving| moving.number == number)
-        {
+        let term = topology.term(own.primary().unwrap_or(self.id)).ok();
+        let mut routes =
+            Routes::of(self.id, Arc::clone(topology), term.is_some() && local.paused == term);
+        local
+            .frozen
+            .retain(|slot, number| topology.moves.get(slot).is_some_and(|it| it.number == *number));
+        for &slot in local.frozen.keys() {
             routes.table[usize::from(slot)] = Route::Held;
         }
         let needs_coverage = self.server.current_config().cluster_require_full_coverage;
@@ -189,14 +219,6 @@ impl Node {
             _ => Duty::Rest,
         }
     }
-}
-
-/// Waits until no command runs by these routes. Returns their table, and whether they were down.
-fn drain(routes: Arc<Routes>) -> (Box<[Route; slot::COUNT as usize]>, bool) {
-    let (mut users, summary) = (routes.users.subscribe(), (routes.table.clone(), routes.is_down));
-    drop(routes);
-    let _ = tokio::runtime::Handle::current().block_on(users.changed());
-    summary
 }
 
 fn drop_slots(db: &Unsynced, mut slots: Vec<Slot>) -> hotkv_core::Result<()> {

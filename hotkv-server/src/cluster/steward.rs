@@ -124,19 +124,25 @@ pub(super) fn choose_voters(
     is_alive: impl Fn(Id) -> bool,
 ) -> BTreeSet<Id> {
     let seated = topology.roster.voters.last().cloned().unwrap_or_default();
-    let members = topology.members.iter().map(|(id, member)| (*id, member.shard));
-    let mut pool: Vec<_> = members.filter(|(id, _)| seated.contains(id) || is_alive(*id)).collect();
-    let seats = [5, 3, 1].into_iter().find(|&seats| seats <= pool.len()).unwrap_or(0);
-    let (mut voters, mut per_shard) = (BTreeSet::new(), BTreeMap::new());
-    for _ in 0..seats {
-        pool.sort_by_key(|(id, shard)| {
-            (per_shard.get(shard).copied(), !seated.contains(id), *id != leader, !is_alive(*id))
-        });
-        let (id, shard) = pool.remove(0);
-        voters.insert(id);
-        *per_shard.entry(shard).or_insert(0) += 1;
-    }
-    voters
+    let choose_from = |is_eligible: &dyn Fn(Id) -> bool| {
+        let members = topology.members.iter().map(|(id, member)| (*id, member.shard));
+        let mut pool: Vec<_> = members.filter(|(id, _)| is_eligible(*id)).collect();
+        let seats = [5, 3, 1].into_iter().find(|&seats| seats <= pool.len()).unwrap_or(0);
+        let (mut voters, mut per_shard) = (BTreeSet::new(), BTreeMap::new());
+        for _ in 0..seats {
+            pool.sort_by_key(|(id, shard)| {
+                (per_shard.get(shard).copied(), !seated.contains(id), *id != leader, !is_alive(*id))
+            });
+            let (id, shard) = pool.remove(0);
+            voters.insert(id);
+            *per_shard.entry(shard).or_insert(0) += 1;
+        }
+        voters
+    };
+    let voters = choose_from(&|id| seated.contains(&id) || is_alive(id));
+    // A change to voters of which half are gone could be neither finished nor undone.
+    let has_majority = voters.iter().filter(|id| is_alive(**id)).count() > voters.len() / 2;
+    if voters == seated || has_majority { voters } else { choose_from(&is_alive) }
 }
 
 #[cfg(test)]
@@ -158,5 +164,15 @@ mod tests {
         assert!(voters.contains(&Id::from(15)));
         topology.roster.voters = vec![voters.clone()];
         assert_eq!(choose_voters(&topology, Id::from(2), |id| !voters.contains(&id)), voters);
+    }
+
+    #[test]
+    fn new_voters_have_a_live_majority() {
+        let mut topology = cluster();
+        topology.roster.voters = vec![[1, 2, 3, 4, 5].map(Id::from).into()];
+        assert_eq!(
+            choose_voters(&topology, Id::from(4), |id| id > Id::from(2)),
+            [Id::from(3)].into()
+        );
     }
 }

@@ -13,6 +13,10 @@ pub(super) fn check_alive(server: &Shared) -> Result<(), String> {
 /// Also fails while clients had better go elsewhere.
 pub(super) fn check_ready(server: &Shared) -> Result<(), String> {
     check_alive(server)?;
+    #[cfg(feature = "cluster")]
+    if crate::cluster::is_cut_off(server) {
+        return Err("the node is out of touch with its cluster".into());
+    }
     if is_held_by_script(server) {
         Err("a slow script is running".into())
     } else if server.replication.is_stale(&server.db.unsynced().as_any()) {

@@ -54,6 +54,11 @@ impl Replication {
         self.replicas.borrow().clone()
     }
 
+    /// Has the backlog freed after `repl-backlog-ttl` from now, unless a replica comes.
+    pub(crate) fn restart_backlog_ttl(&self) {
+        self.replicas.send_modify(|_| ());
+    }
+
     /// Whether this server is a replica whose link is not up.
     pub(crate) fn is_stale(&self, store: &AnyStore) -> bool {
         let is_up = |primary: Arc<Primary>| primary.status.lock().link == LinkState::Up;
@@ -113,7 +118,7 @@ pub(crate) fn promote(server: &Arc<Shared>, store: &AnyStore) -> Result<()> {
             info!("this server is a primary, from offset {}", store.offset());
             set_primary(server, None);
             // The backlog's time starts now, for the other replicas to come.
-            server.replication.replicas.send_modify(|_| ());
+            server.replication.restart_backlog_ttl();
         }
         Ok(())
     })

@@ -103,6 +103,29 @@ fn a_primary_with_no_replica_serves_again_when_it_is_back_or_can_be_forgotten() 
 }
 
 #[test]
+fn a_forgotten_replica_confirms_nothing_more() {
+    let rig = Rig::cluster(1, 1, &LONG_TIMEOUT);
+    rig.process(1).signal("STOP");
+    let replica = rig.run(0, &format!("CLUSTER REPLICAS {}", rig.id(0))).items()[0].text();
+    rig.ok(0, &format!("CLUSTER FORGET {}", &replica[..40]));
+    eventually("its link is closed", || rig.client(0).info("connected_slaves") == "0");
+    rig.process(1).signal("CONT");
+    assert_eq!(rig.run(0, "WAIT 1 100"), ":0");
+}
+
+#[test]
+fn force_promotes_a_replica_that_has_no_copy() {
+    let mut rig = Rig::cluster(3, 0, &SHORT_TIMEOUT);
+    let (spare, primary) = (rig.add_node(), rig.id(0));
+    rig.kill(0);
+    eventually("it has joined", || rig.meet(spare, 1) == "+OK");
+    rig.ok(spare, &format!("CLUSTER REPLICATE {primary}"));
+    eventually("the primary has failed", || rig.fact(1, "slots_fail") == "5461");
+    rig.ok(spare, "CLUSTER FAILOVER FORCE");
+    await_jobs(&rig, spare, "[]");
+}
+
+#[test]
 fn a_planned_failover_loses_no_write_and_fails_none() {
     let rig = Rig::cluster(1, 1, &LONG_TIMEOUT);
     let mut producer = rig.client(0);
