@@ -55,10 +55,11 @@ pub fn cmsgpack(packed: &[u8]) {
         local ok, offset, value = pcall(cmsgpack.unpack_one, ARGV[1])
         if not ok then return not offset:find("internal") and not pcall(cmsgpack.unpack, ARGV[1]) end
         assert(offset == -1 or offset > 0 and offset < #ARGV[1])
-        local repacked = cmsgpack.pack(value)
-        local ok, offset, again = pcall(cmsgpack.unpack_one, repacked)
-        -- A table that is a key becomes nil past the depth limit.
-        if not ok then return offset:find("index is nil") ~= nil end
+        -- Tables past the depth limit are packed as nil, so start from one round trip.
+        local ok, once = pcall(cmsgpack.unpack, cmsgpack.pack(value))
+        if not ok then return once:find("index is nil") ~= nil end
+        local repacked = cmsgpack.pack(once)
+        local offset, again = cmsgpack.unpack_one(repacked)
         return offset == -1 and cmsgpack.pack(again) == repacked"#;
     check(script, &[packed]);
 }
