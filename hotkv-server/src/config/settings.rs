@@ -300,7 +300,7 @@ settings! {
     /// A file to log to instead of standard output.
     "logfile", Startup, File => logfile: Option<PathBuf> = None;
     /// How to write the log: text, or json for one object on each line.
-    "log-format", Startup, Choice(&[("text", false), ("json", true)]) => logs_json: bool = false;
+    "log-format", Startup, Choice(&[("text", false), ("json", true), ("legacy", false)]) => logs_json: bool = false;
 
     "aof-load-truncated", Inert, YesNo => aof_load_truncated: bool = true;
     "aof-use-rdb-preamble", Inert, YesNo => aof_preamble: bool = true;
