@@ -1,4 +1,4 @@
-"""Has redis-cli create, grow, reshard and shrink a cluster, and kills a primary, under real clients.
+"""Has redis-cli create, grow, reshard and shrink a cluster, and kills a primary, under clients.
 
 Each client is a process with a producer and a blocked worker. It prints `sent N` once job N is
 accepted, `done N` once it is worked, and `error TEXT` for whatever its library passes on.
