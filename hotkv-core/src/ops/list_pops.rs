@@ -2,13 +2,16 @@
 
 use bytes::Bytes;
 
+use super::check_count;
 use super::list::push;
 use crate::effect::list::ListChange;
 use crate::engine::{Changes, Locked};
 use crate::keyspace::Key;
 use crate::types::list::List;
 use crate::wait::first_with_data;
-use crate::{Access, End, Error, Result, Store};
+use crate::{Access, End, Result, Store};
+
+const NEVER_EMPTY: &str = "a key never holds an empty list";
 
 /// An element, and the list that it was taken from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +34,7 @@ pub struct PoppedMany {
 #[inline]
 pub(super) fn pop(list: &mut List, changes: &mut Changes<'_, '_>, end: End) -> Bytes {
     changes.record(ListChange::Pop(end, 1));
-    list.pop(end).expect("a key never holds an empty list")
+    list.pop(end).expect(NEVER_EMPTY)
 }
 
 pub(super) fn pop_many(
@@ -49,11 +52,6 @@ pub(super) fn pop_many(
     values
 }
 
-/// For the operations that must take at least one element.
-pub(crate) fn check_count(count: usize) -> Result<()> {
-    if count == 0 { Err(Error::InvalidArgument("count should be greater than 0")) } else { Ok(()) }
-}
-
 pub(super) fn move_one(
     locked: &mut Locked<'_>,
     (source, from): (Key<'_>, End),
@@ -61,9 +59,11 @@ pub(super) fn move_one(
 ) -> Result<Option<Bytes>> {
     if source == destination {
         // In one edit, so that a list of one element is not deleted and does not lose its expiry.
-        return locked.edit(source, |list, changes| {
-            let value = pop(list, changes, from);
+        return locked.edit(source, |list: &mut List, changes| {
+            let value = list.pop(from).expect(NEVER_EMPTY);
             push(list, changes, to, &value);
+            // Recorded after the push, or a replay would delete that list in between.
+            changes.record(ListChange::Pop(from, 1));
             Ok(value)
         });
     }
@@ -123,7 +123,8 @@ impl<A: Access> Store<A> {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidArgument`] if there are no keys or `count` is 0.
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if there are no keys or `count`
+    /// is 0.
     pub fn lmpop(
         &self,
         keys: impl IntoIterator<Item: AsRef<[u8]>>,

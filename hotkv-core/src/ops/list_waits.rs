@@ -2,8 +2,9 @@
 
 use bytes::Bytes;
 
+use super::check_count;
 use super::list::push;
-use super::list_pops::{check_count, move_one, pop, pop_many};
+use super::list_pops::{move_one, pop, pop_many};
 use crate::engine::Locked;
 use crate::keyspace::{KeyType, OwnedKey};
 use crate::types::list::List;

@@ -4,8 +4,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::thread;
+use std::time::Duration;
 
-use hotkv_core::{Bytes, Db, Error, StorageError, SyncMode, Timeout};
+use hotkv_core::{Bytes, Db, End, Error, StorageError, SyncMode, Timeout};
 use tempfile::tempdir;
 
 use crate::support::{eventually, list};
@@ -50,6 +51,25 @@ fn every_mode_keeps_its_data_over_a_close() {
         db.unsynced().rpush("jobs", ["never synced"]).unwrap();
     }
     assert_eq!(jobs(&Db::open(&folder).unwrap()).len(), 6);
+}
+
+/// Replaying the pop before the push used to delete a list of one element, and its expiry with it.
+#[test]
+fn a_list_moved_onto_itself_comes_back_with_its_order_and_expiry() {
+    let ends = [End::Left, End::Right];
+    for (from, to) in ends.into_iter().flat_map(|from| ends.map(|to| (from, to))) {
+        let folder = tempdir().unwrap();
+        let db = Db::open(&folder).unwrap();
+        db.rpush("one", ["a"]).unwrap();
+        db.rpush("three", ["a", "b", "c"]).unwrap();
+        for key in ["one", "three"] {
+            db.expire(key, Duration::from_secs(3600)).unwrap();
+            db.lmove(key, key, from, to).unwrap();
+        }
+        let state = |db: Db| ["one", "three"].map(|key| (list(&db, key), db.pexpiretime(key)));
+        let before = state(db);
+        assert_eq!(state(Db::open(&folder).unwrap()), before, "{from:?} to {to:?}");
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::range::collect;
 use super::{Entry, StreamId};
 use crate::engine::Locked;
 use crate::keyspace::{KeyType, OwnedKey};
-use crate::ops::list_pops::check_count;
+use crate::ops::check_count;
 use crate::types::stream::{Entries, Stream};
 use crate::wait::{Found, Interest, Keys, Lane, Request};
 use crate::{Access, Error, Result, Store, Timeout, Wait};

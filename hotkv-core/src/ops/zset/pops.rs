@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::Scored;
 use crate::effect::zset::ZSetChange;
 use crate::engine::Changes;
-use crate::ops::list_pops::check_count;
+use crate::ops::check_count;
 use crate::types::zset::ZSet;
 use crate::wait::first_with_data;
 use crate::{Access, Result, Store};

@@ -8,7 +8,7 @@ use super::pops::{pop, pop_many};
 use super::{AddIf, Extreme, PoppedMember, PoppedMembers, Scored};
 use crate::engine::Locked;
 use crate::keyspace::{Key, KeyType, OwnedKey};
-use crate::ops::list_pops::check_count;
+use crate::ops::check_count;
 use crate::wait::{Found, Interest, Lane, Request, Sources};
 use crate::{Access, Result, Store, Timeout, Wait};
 
