@@ -1,6 +1,7 @@
 //! The state behind every handle, and the one path that every operation takes:
 //! [`Locked::begin`], work on the keys, [`Locked::finish`].
 
+mod census;
 mod databases;
 mod keys;
 mod locked;
@@ -17,6 +18,7 @@ mod sweep;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
+pub(crate) use census::Census;
 pub(crate) use locked::{Locked, Scope};
 pub(crate) use locks::{SHARDS, ShardSet, shard_of};
 pub(crate) use recorder::Changes;

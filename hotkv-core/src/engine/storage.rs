@@ -3,12 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Engine, SHARDS, Snapshot};
+use super::{Census, Engine, Snapshot};
 use crate::log::{Folder, Image, Inspection, Mark, Replay, Report, Source, Storage, StorageError};
 use crate::{Builder, Error, Result, SyncMode};
-
-/// How many keys are measured under one hold of a shard's lock.
-const KEYS_PER_LOCK: usize = 256;
 
 const TOO_FEW_DATABASES: Error =
     Error::InvalidArgument("the data folder uses more numbered databases than are configured");
@@ -100,28 +97,11 @@ impl Source for Engine {
 
     /// Adding it up now and then spares every operation from keeping count.
     fn live_bytes(&self) -> u64 {
-        (0..SHARDS).map(|shard| self.live_bytes_in(shard) as u64).sum()
-    }
-}
-
-impl Engine {
-    fn live_bytes_in(&self, shard: usize) -> usize {
-        let (mut bytes, mut database, mut next) = (0, 0, 0);
-        while database < self.databases {
-            self.with_shard(shard, |shard| {
-                while database < self.databases {
-                    let entries = shard.keyspace(database).entries();
-                    let end = entries.len().min(next + KEYS_PER_LOCK);
-                    bytes += (next..end).map(|index| entries[index].footprint()).sum::<usize>();
-                    if end < entries.len() {
-                        next = end;
-                        return;
-                    }
-                    (database, next) = (database + 1, 0);
-                }
-            });
+        let mut census = Census::new(self.databases);
+        while let Some(shard) = census.next_shard() {
+            self.with_shard(shard, |shard| census.step(shard));
         }
-        bytes
+        census.bytes as u64
     }
 }
 

@@ -1,11 +1,7 @@
 //! Operations on whole databases. In a transaction they need [`Store::atomically_any`].
 
-use crate::engine::SHARDS;
-use crate::keyspace::Database;
+use crate::engine::Census;
 use crate::{Access, Result, Store};
-
-/// How many keys [`Store::footprint`] visits under one lock.
-const FOOTPRINT_STEP: usize = 1024;
 
 impl<A: Access> Store<A> {
     /// How many keys this database has.
@@ -41,25 +37,13 @@ impl<A: Access> Store<A> {
     /// It visits every key, a few at a time, so it holds up nobody and is not a figure for one
     /// moment.
     pub fn footprint(&self) -> Result<usize> {
-        let mut bytes = 0;
-        for shard in 0..SHARDS {
-            let (mut database, mut cursor) = (0, 0);
-            while database < self.engine().databases() {
-                self.run_any(|locked| {
-                    let shard = locked.locks.shard(shard);
-                    let mut budget = FOOTPRINT_STEP;
-                    while budget > 0 && database < self.engine().databases() {
-                        let entries = shard.keyspace(database).entries();
-                        let range;
-                        (range, cursor) = entries.scan(cursor, budget);
-                        budget -= range.len();
-                        bytes += range.map(|index| entries[index].footprint()).sum::<usize>();
-                        database += Database::from(cursor == 0);
-                    }
-                    Ok(())
-                })?;
-            }
+        let mut census = Census::new(self.engine().databases());
+        while let Some(shard) = census.next_shard() {
+            self.run_any(|locked| {
+                census.step(locked.locks.shard(shard));
+                Ok(())
+            })?;
         }
-        Ok(bytes)
+        Ok(census.bytes)
     }
 }

@@ -66,17 +66,9 @@ impl Db {
             let from = Standing { offset: replica.offset, ..own.clone() };
             match resumed.then(|| Feed::open(locked, from, true)).flatten() {
                 Some(feed) => (None, feed),
-                None => {
-                    let (snapshot, feed) = Feed::after_snapshot(locked, own, true);
-                    (Some(snapshot), feed)
-                }
+                None => (Some(Snapshot(locked.snapshot())), Feed::at_end(locked, own, true)),
             }
         })
-    }
-
-    /// The data and its later records, for a reader that is not a replica: nothing waits for it.
-    pub fn tap(&self) -> Result<(Snapshot, Feed)> {
-        self.with_backlog(|locked, own| Feed::after_snapshot(locked, own, false))
     }
 
     /// Starts to keep the latest records, as the first feed does, for replicas that may come back.
@@ -121,15 +113,6 @@ impl Feed {
         let hub = locked.engine().journal.hub();
         let id = hub.add_reader(start.offset, is_replica)?;
         Some(Self { hub: Arc::clone(hub), id, start })
-    }
-
-    fn after_snapshot(
-        locked: &mut Locked<'_>,
-        own: Standing,
-        is_replica: bool,
-    ) -> (Snapshot, Self) {
-        let feed = Self::at_end(locked, own, is_replica);
-        (Snapshot(locked.snapshot()), feed)
     }
 
     pub(crate) fn at_end(locked: &Locked<'_>, own: Standing, is_replica: bool) -> Self {

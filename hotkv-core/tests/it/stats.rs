@@ -68,3 +68,16 @@ fn each_sync_is_timed() {
     assert!(syncs() >= before + 3);
     assert_eq!(db.stats().unwrap().wait_times.count(), 0);
 }
+
+#[test]
+fn the_footprint_counts_each_key_of_each_database_once() {
+    let db = Db::in_memory();
+    assert_eq!(db.footprint(), Ok(0));
+    // Enough for a shard to take several steps.
+    let keys = [(0, 20_000), (3, 1), (15, 100)];
+    for (database, count) in keys {
+        db.select(database).unwrap().mset((0..count).map(|key| (key.to_string(), "x"))).unwrap();
+    }
+    let each = db.memory_usage("0").unwrap().unwrap();
+    assert_eq!(db.footprint(), Ok(20_101 * each));
+}
