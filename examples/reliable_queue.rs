@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use hotkv_core::{Db, End, Result};
 
+const IDLE: Duration = Duration::from_millis(100);
+
 fn main() -> Result<()> {
     let db = Db::in_memory();
     db.rpush("jobs", ["resize:img-881", "resize:img-882"])?;
@@ -18,8 +20,6 @@ fn main() -> Result<()> {
     assert_eq!((finished, db.exists(["jobs", "jobs:processing"])?), (2, 0));
     Ok(())
 }
-
-const IDLE: Duration = Duration::from_millis(100);
 
 /// Works until the queue has been idle for a while, and returns how many jobs it finished.
 fn work(db: &Db) -> Result<usize> {

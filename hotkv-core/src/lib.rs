@@ -81,11 +81,3 @@ pub use types::string::bitfield::{BitField, BitFieldOp, Overflow};
 pub use types::string::bits::{BitOp, BitRange, BitUnit};
 pub use types::string::lcs::Lcs;
 pub use wait::{Outcome, Timeout, Unblock, Unblocker, Wait};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/blocking.md")]
-struct GuideToWaiting;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/monitoring.md")]
-struct GuideToMonitoring;

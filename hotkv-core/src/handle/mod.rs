@@ -36,8 +36,10 @@ use crate::wait::{Keys, Outcome, Timeout, Wait};
 /// # Errors
 ///
 /// Any operation fails with [`Error::WrongType`](crate::Error::WrongType) on a key of another
-/// type, and with [`Error::Closed`](crate::Error::Closed) after [`Db::close`]. Methods list only
-/// the errors that are their own.
+/// type, and with [`Error::Closed`](crate::Error::Closed) after [`Db::close`]. A write fails with
+/// [`Error::ReadOnly`](crate::Error::ReadOnly) on a replica. When the disk fails, results are
+/// [`Error::OutcomeUnknown`](crate::Error::OutcomeUnknown) and later writes
+/// [`Error::LogFailed`](crate::Error::LogFailed). Methods list only the errors that are their own.
 #[derive(Clone)]
 pub struct Store<A>(A);
 

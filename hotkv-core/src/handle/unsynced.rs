@@ -55,7 +55,18 @@ impl Unsynced {
     }
 
     /// Waits until all that this handle has written or seen is as durable as the mode promises.
-    /// See [`Unsynced`] for an example.
+    ///
+    /// ```
+    /// async fn accept(db: &hotkv_core::Db, job: &str) -> hotkv_core::Result<()> {
+    ///     let mut unsynced = db.unsynced();
+    ///     unsynced.rpush("jobs", [job])?;
+    ///     unsynced.sync().await
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutcomeUnknown`](crate::Error::OutcomeUnknown) if the log fails first.
     ///
     /// # Cancel safety
     ///
@@ -68,6 +79,17 @@ impl Unsynced {
 impl AnyStore<'_> {
     /// [`Unsynced::sync`], for a view of one. A [`Db`] has nothing to wait for, and inside a
     /// transaction nothing waits.
+    ///
+    /// ```
+    /// fn accept(store: hotkv_core::AnyStore<'_>, job: &str) -> hotkv_core::Result<()> {
+    ///     store.rpush("jobs", [job])?;
+    ///     store.sync().wait()
+    /// }
+    /// ```
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the wait undoes nothing, and a later one covers the same writes.
     pub fn sync(&self) -> Wait<()> {
         let saw = self.0.anchor().stamp().map_or(0, |stamp| stamp.saw);
         self.wait_for(Nothing, Timeout::Now).after(saw)

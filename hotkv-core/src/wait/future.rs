@@ -111,6 +111,15 @@ impl<T: Outcome> Wait<T> {
     /// Joins the line if it has not, and returns the result if there is one. It never blocks.
     ///
     /// The wait keeps its place after `None`, and can still be awaited or waited on.
+    ///
+    /// ```
+    /// let db = hotkv_core::Db::in_memory();
+    /// let mut wait = db.blpop(["jobs"], hotkv_core::Timeout::Never);
+    /// assert!(wait.try_take().is_none());
+    /// db.rpush("jobs", ["resize:img-881"])?;
+    /// assert!(matches!(wait.try_take(), Some(Ok(Some(_job)))));
+    /// # Ok::<(), hotkv_core::Error>(())
+    /// ```
     #[inline]
     pub fn try_take(&mut self) -> Option<Result<T>> {
         self.start(false).or_else(|| self.poll_joined(None))
