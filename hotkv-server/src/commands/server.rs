@@ -1,5 +1,6 @@
 //! The server's clock, and stopping it.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::prelude::*;
@@ -16,12 +17,13 @@ fn shutdown(cx: &mut Context, mut args: Args) -> Outcome {
     if args.len() == 1 && args.keyword("abort") {
         return Err(Failure::new("No shutdown in progress."));
     }
-    let (mut save, mut no_save) = (false, false);
+    let (mut save, mut no_save, mut now) = (false, false, false);
     while let Some(option) = args.option() {
         match &*option {
             b"save" if !no_save => save = true,
             b"nosave" if !save => no_save = true,
-            b"now" | b"force" => {}
+            b"now" => now = true,
+            b"force" => {}
             _ => return Err(Failure::syntax()),
         }
     }
@@ -30,6 +32,9 @@ fn shutdown(cx: &mut Context, mut args: Args) -> Outcome {
         cx.server.scripting.busy.check()?;
     }
     tracing::info!(address = cx.session.client.endpoints.remote, "a client sent SHUTDOWN");
+    if now {
+        cx.server.config.send_modify(|config| Arc::make_mut(config).shutdown_timeout = None);
+    }
     cx.server.stop.send_replace(true);
     cx.session.ending = Some(Ending::Close);
     Ok(())

@@ -87,9 +87,11 @@ impl<'a> Link<'a> {
         mut wire: Wire,
     ) -> Result<Self, Broken> {
         // A link that broke unnoticed would have the same replica counted twice.
-        for old in server.replication.replicas().iter().filter(|old| old.run_id == replica.run_id) {
+        let is_same = |old: &Arc<Replica>| old.run_id == replica.run_id;
+        for old in server.replication.replicas().into_iter().filter(is_same) {
             server.clients.kill(&old.client);
         }
+        server.replication.replicas.subscribe().wait_for(|all| !all.iter().any(is_same)).await?;
         let db = server.db.clone();
         let (snapshot, feed) = spawn_blocking(move || db.feed(&standing)).await??;
         let (start, address) = (feed.start().clone(), &replica.address);
