@@ -134,6 +134,12 @@ impl Feed {
         self.hub.poll_read(self.id, context.waker())
     }
 
+    /// Ready once for any number of waits for this replica that have begun. A reader that lets
+    /// updates gather, to send them together, should stop doing so then.
+    pub fn poll_urged(&self, context: &mut Context<'_>) -> Poll<Result<()>> {
+        self.hub.poll_urged(self.id, context.waker())
+    }
+
     /// The end of the records that it has given.
     pub fn offset(&self) -> Result<u64> {
         self.hub.reader_status(self.id).map(|(offset, _)| offset)

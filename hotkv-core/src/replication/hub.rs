@@ -62,6 +62,8 @@ struct Reader {
     /// The position of the last [`Update::Sync`] among them.
     sync_asked: Option<Position>,
     is_replica: bool,
+    /// Whether a wait for replicas has begun since it last asked.
+    is_urged: bool,
     /// For each [`Confirmation`], how far.
     confirmed: [Option<Position>; 2],
     failure: Option<Error>,
@@ -154,6 +156,7 @@ impl Hub {
             note_bytes: 0,
             sync_asked: None,
             is_replica,
+            is_urged: false,
             confirmed: [None; 2],
             failure: None,
             waker: None,
@@ -216,6 +219,17 @@ impl Hub {
         reader.cursor += records.len() as u64;
         state.trim();
         Poll::Ready(Ok(Update::Records(records)))
+    }
+
+    pub(super) fn poll_urged(&self, id: u64, waker: &Waker) -> Poll<Result<()>> {
+        let mut waker = Some(waker.clone());
+        let state = &mut *self.state.lock();
+        let reader = live(&mut state.readers, id)?;
+        if std::mem::take(&mut reader.is_urged) {
+            return Poll::Ready(Ok(()));
+        }
+        std::mem::swap(&mut reader.waker, &mut waker);
+        Poll::Pending
     }
 
     /// Wakes only the waits whose positions this replica has just passed.
@@ -322,6 +336,12 @@ impl Tally {
     pub(crate) fn begin(hub: &Arc<Hub>, of: Confirmation, position: Position) -> Option<Self> {
         let mut state = hub.state.lock();
         state.replicas_mut().next()?;
+        for reader in
+            state.replicas_mut().filter(|reader| reader.confirmed[of as usize] < Some(position))
+        {
+            reader.is_urged = true;
+            hub.must_wake.store(true, Relaxed);
+        }
         state.serial += 1;
         Some(Self { hub: Arc::clone(hub), of, place: (position, state.serial), count: 0 })
     }

@@ -227,6 +227,19 @@ fn waits_count_the_replicas_that_have_the_handles_own_writes() {
 }
 
 #[test]
+fn a_wait_urges_only_the_feeds_that_lack_its_writes() {
+    let (primary, _replica, mut link) = linked();
+    let is_urged =
+        |link: &Link| link.feed.poll_urged(&mut Context::from_waker(Waker::noop())).is_ready();
+    link.carry();
+    assert_eq!(ended(primary.wait_replicas(1, Timeout::Never)), Ok(1));
+    primary.rpush("jobs", ["a"]).unwrap();
+    assert!(!is_urged(&link));
+    let _wait = waiting(primary.wait_replicas(1, Timeout::Never));
+    assert_eq!([is_urged(&link), is_urged(&link)], [true, false]);
+}
+
+#[test]
 fn waiting_for_disks_has_the_replicas_sync_and_counts_none_in_memory() {
     let folder = tempfile::tempdir().unwrap();
     let (primary, _in_memory, mut volatile) = linked();

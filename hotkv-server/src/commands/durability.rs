@@ -12,7 +12,11 @@ pub(super) const FAMILY: Family = Family { name: "generic", commands: &[
 fn wait(cx: &mut Context, mut args: Args) -> Outcome {
     let replicas = usize::try_from(args.integer()?).unwrap_or(0);
     let wait = cx.store.wait_replicas(replicas, parse_milliseconds(args.bytes()?)?);
-    cx.wait(wait, Reply::put)
+    cx.wait(wait, Reply::put)?;
+    if !cx.out.bytes.is_empty() {
+        cx.session.expect_brief_wait();
+    }
+    Ok(())
 }
 
 fn waitaof(cx: &mut Context, mut args: Args) -> Outcome {

@@ -129,7 +129,7 @@ impl Connection {
         self.refresh_config();
         self.session.client.collect_pushed(&mut self.output.reply);
         self.output.confirm();
-        if self.poll_flush(task)?.is_pending() {
+        if !self.session.is_in_brief_wait(task) && self.poll_flush(task)?.is_pending() {
             self.check_backlog()?;
         }
 

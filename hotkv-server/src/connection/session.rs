@@ -3,9 +3,11 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
+use std::time::Duration;
 
 use hotkv_core::{Unblocker, Watch};
 use parking_lot::MutexGuard;
+use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::{Ending, Socket};
 use crate::Config;
@@ -19,6 +21,7 @@ use crate::stats::Tally;
 const UNAUTHENTICATED_BUFFER: usize = 64 * 1024;
 /// A client's commands are put off while it has this much to read.
 const MAX_BACKLOG: usize = 8 * 1024 * 1024;
+const BRIEF_WAIT: Duration = Duration::from_millis(1);
 
 pub(crate) struct Session {
     pub(crate) client: Arc<Client>,
@@ -40,6 +43,9 @@ pub(crate) struct Session {
     pub(crate) is_postponed: bool,
     #[cfg(feature = "cluster")]
     pub(crate) routing: crate::cluster::Routing,
+    /// The end of the last [brief wait](Self::expect_brief_wait). Moving a timer is far cheaper
+    /// than making one.
+    brief_wait: Option<Pin<Box<Sleep>>>,
     /// Set by a command after which no other may run.
     pub(crate) ending: Option<Ending>,
 }
@@ -62,6 +68,7 @@ impl Session {
             is_postponed: false,
             #[cfg(feature = "cluster")]
             routing: Default::default(),
+            brief_wait: None,
             ending: None,
         }
     }
@@ -74,6 +81,21 @@ impl Session {
     pub(crate) fn discard_transaction(&mut self) {
         self.transaction = None;
         self.watch = None;
+    }
+
+    /// Says that the deferred command, if any, should end in a moment. The replies before it wait
+    /// for that long, to go out in one write with its own.
+    pub(crate) fn expect_brief_wait(&mut self) {
+        if self.deferred.is_some() {
+            let end = Instant::now() + BRIEF_WAIT;
+            self.brief_wait.get_or_insert_with(|| Box::pin(sleep_until(end))).as_mut().reset(end);
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_in_brief_wait(&mut self, task: &mut task::Context) -> bool {
+        let timer = self.brief_wait.as_mut().filter(|_| self.deferred.is_some());
+        timer.is_some_and(|timer| timer.as_mut().poll(task).is_pending())
     }
 
     /// Brings what CLIENT LIST shows of the session up to date.

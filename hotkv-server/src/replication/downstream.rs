@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
@@ -12,6 +13,7 @@ use hotkv_core::replication::{Feed, Progress, Snapshot, Standing, Update};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::task::{spawn_blocking, yield_now};
+use tokio::time::{Instant, Sleep, sleep};
 use tracing::{info, warn};
 
 use super::wire::{BATCH, Event, Frame, Wire};
@@ -25,6 +27,10 @@ use crate::server::Shared;
 const MAX_BODY: u64 = 16;
 /// How many pieces of a snapshot may wait for the socket.
 const PIECES_AHEAD: usize = 8;
+
+/// After a write, updates gather for this long unless somebody waits for them. A write for each
+/// client's batch would cost as much as running the batch.
+const GATHER_FOR: Duration = Duration::from_millis(1);
 
 /// An attached replica.
 pub(crate) struct Replica {
@@ -75,6 +81,8 @@ struct Link<'a> {
     /// The rest of the snapshot, which goes before the feed. An empty piece ends it.
     snapshot: Option<mpsc::Receiver<Bytes>>,
     feed: Feed,
+    is_gathering: bool,
+    gathered: Pin<Box<Sleep>>,
     /// For how many beats it has lagged past the soft limit.
     slow_beats: u64,
 }
@@ -105,7 +113,17 @@ impl<'a> Link<'a> {
             wire.send(&Frame::Resume(start));
         }
         server.replication.replicas.send_modify(|all| all.push(Arc::clone(replica)));
-        Ok(Self { server, replica, wire, snapshot: snapshot.map(encode), feed, slow_beats: 0 })
+        let (snapshot, gathered) = (snapshot.map(encode), Box::pin(sleep(Duration::ZERO)));
+        Ok(Self {
+            server,
+            replica,
+            wire,
+            snapshot,
+            feed,
+            is_gathering: false,
+            gathered,
+            slow_beats: 0,
+        })
     }
 
     async fn run(mut self) -> Result<Infallible, Broken> {
@@ -125,14 +143,26 @@ impl<'a> Link<'a> {
             }
         }
         ready!(self.wire.poll_flush(task))?;
+        if self.is_gathering && self.feed.poll_urged(task)?.is_pending() {
+            ready!(self.gathered.as_mut().poll(task));
+        }
+        self.is_gathering = false;
         while self.wire.queued() < BATCH
             && let Poll::Ready(frame) = self.poll_next(task)?
         {
             self.wire.send(&frame);
         }
-        let is_full = self.wire.queued() >= BATCH;
+        let size = self.wire.queued();
         let _ = self.wire.poll_flush(task)?;
-        if is_full { Poll::Ready(Ok(())) } else { Poll::Pending }
+        if size >= BATCH {
+            return Poll::Ready(Ok(()));
+        }
+        // The feed wakes this task for the next update, and the timer is polled then.
+        if size > 0 && self.snapshot.is_none() && self.feed.poll_urged(task)?.is_pending() {
+            self.is_gathering = true;
+            self.gathered.as_mut().reset(Instant::now() + GATHER_FOR);
+        }
+        Poll::Pending
     }
 
     fn poll_next(&mut self, task: &mut Context) -> Poll<Result<Frame, Broken>> {

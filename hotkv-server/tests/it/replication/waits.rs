@@ -71,6 +71,11 @@ fn a_stopped_replica_is_waited_for_until_a_timeout_an_unblock_or_its_return() {
         assert_eq!(writer.read(), reply);
     }
 
+    writer.write("RPUSH q c\r\nWAIT 2 0\r\n");
+    assert_eq!(writer.read(), ":3", "a reply before the wait does not wait with it");
+    idle.run(&format!("CLIENT UNBLOCK {id}"));
+    writer.read();
+
     writer.send("WAITAOF 0 2 0");
     idle.await_blocked(1);
     stopped.signal("CONT");
