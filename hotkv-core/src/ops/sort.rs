@@ -200,6 +200,8 @@ impl Sorter<'_, '_> {
 }
 
 fn parse_weight(text: &[u8]) -> Result<f64> {
+    // Redis reads a weight as a C string.
+    let text = text.split(|&byte| byte == 0).next().unwrap_or_default();
     let weight = if text.is_empty() { Some(0.0) } else { parse_f64(text.trim_ascii_start()) };
     weight.ok_or(Error::InvalidArgument("One or more scores can't be converted into double"))
 }

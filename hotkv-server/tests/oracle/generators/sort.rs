@@ -24,7 +24,7 @@ fn generate(dice: &mut Dice) -> Command {
 }
 
 fn weight(dice: &mut Dice) -> String {
-    let odd = dice.pick(&["", " 1", "1 ", "-inf", "1e999", "0x2", "heavy"]);
+    let odd = dice.pick(&["", " 1", "1 ", "2\0x", "-inf", "1e999", "0x2", "heavy"]);
     if dice.chance(8) { odd.into() } else { (dice.int(-4..=4) as f64 / 2.0).to_string() }
 }
 
