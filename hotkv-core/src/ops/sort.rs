@@ -39,7 +39,8 @@ impl Default for Sort<'_> {
 }
 
 impl Sort<'_> {
-    fn reads_other_keys(&self) -> bool {
+    /// Whether a pattern names keys besides the one that is sorted.
+    pub fn reads_other_keys(&self) -> bool {
         self.by.iter().chain(self.get).any(|pattern| pattern.contains(&b'*'))
     }
 

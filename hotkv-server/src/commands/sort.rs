@@ -32,11 +32,10 @@ fn sort(cx: &mut Context, mut args: Args) -> Outcome {
             _ => return Err(Failure::syntax()),
         }
     }
-    let reads_other_keys = sort.by.iter().chain(&get).any(|pattern| pattern.contains(&b'*'));
-    if reads_other_keys && cx.session.config.cluster_enabled {
+    sort.get = &get;
+    if sort.reads_other_keys() && cx.session.config.cluster_enabled {
         return Err(Failure::new("BY and GET patterns of SORT are denied in cluster mode."));
     }
-    sort.get = &get;
     match destination {
         Some(destination) => cx.reply(cx.store.sort_store(destination, key, sort)?),
         None => cx.reply(cx.store.sort(key, sort)?),

@@ -3,7 +3,7 @@
 use std::thread;
 
 use crate::rig::{LONG_TIMEOUT, Rig};
-use crate::support::{Value, eventually};
+use crate::support::{Backlog, Value, eventually};
 
 #[test]
 fn a_slot_arrives_whole_on_the_target_and_its_replica() {
@@ -32,6 +32,51 @@ fn a_slot_arrives_whole_on_the_target_and_its_replica() {
         assert_eq!(reads.iter().map(|line| client.run(line)).collect::<Vec<_>>(), before);
     }
     assert_eq!(source.run("KEYS *"), r#"["c"]"#);
+}
+
+#[test]
+fn leases_moves_and_claims_carry_on_where_their_slot_goes() {
+    let rig = Rig::cluster(2, 0, &LONG_TIMEOUT);
+    let source = rig.servers_of(0, Backlog::KEY)[0];
+    let (target, mut control) = (1 - source, rig.client(source));
+    let backlog = Backlog::build(&mut control);
+    let mut workers = Backlog::WAITS.map(|_| rig.client(source));
+    workers.iter_mut().zip(Backlog::WAITS).for_each(|(worker, wait)| worker.send(wait));
+    control.await_blocked(workers.len());
+
+    assert_eq!(rig.move_slot(Backlog::KEY, source, target), "+OK");
+    for (worker, wait) in workers.iter_mut().zip(Backlog::WAITS) {
+        assert_eq!(worker.read(), rig.moved(Backlog::KEY, target), "{wait}");
+    }
+    backlog.resume(&mut rig.client(target));
+    assert_eq!(control.run("DBSIZE"), ":0");
+}
+
+/// The timer writes for these workers, with no command that the move could hold back.
+#[test]
+fn a_lease_that_keeps_running_out_is_never_granted_twice_while_its_slot_moves() {
+    let rig = Rig::cluster(2, 0, &LONG_TIMEOUT);
+    assert_eq!(rig.run(0, "ZADD b 0 job"), ":1");
+    thread::scope(|scope| {
+        let mover = scope.spawn(|| {
+            (0..6)
+                .for_each(|round| assert_eq!(rig.move_slot("b", round % 2, 1 - round % 2), "+OK"));
+        });
+        let (mut clients, mut node, mut last_end) = ([0, 1].map(|node| rig.client(node)), 0, 0);
+        while !mover.is_finished() {
+            match clients[node].run("BZPOPDUE 0 1 b LEASE 20") {
+                Value::Array(reply) => {
+                    let end: u64 = reply[1].items()[0].items()[1].text().parse().unwrap();
+                    assert!(end >= last_end + 20, "the lease until {last_end} was forgotten");
+                    last_end = end;
+                }
+                reply => {
+                    node = 1 - node;
+                    assert_eq!(reply, rig.moved("b", node));
+                }
+            }
+        }
+    });
 }
 
 #[test]

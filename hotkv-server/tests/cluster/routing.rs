@@ -16,6 +16,9 @@ fn commands_transactions_and_scripts_stay_within_a_slot_of_this_node() {
     for line in ["MGET b c", "BLPOP b c 0", "LMPOP 2 b c LEFT", "XREAD STREAMS b c 0 0"] {
         assert_eq!(client.run(line), CROSSSLOT, "{line}");
     }
+    for line in ["BZPOPDUE 0 2 b c", "BLMOVEANY 0 1 b c LEFT RIGHT", "SORT b STORE c"] {
+        assert_eq!(client.run(line), CROSSSLOT, "{line}");
+    }
     assert_eq!(["MULTI", "INCR b", "INCR c", "EXEC"].map(|line| client.run(line))[3], CROSSSLOT);
     let replies = ["MULTI", "INCR b", "INCR a", "EXEC"].map(|line| client.run(line));
     assert_eq!(replies[2], rig.moved("a", 1));
