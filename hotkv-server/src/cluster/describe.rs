@@ -138,6 +138,7 @@ pub(super) fn slots(cx: &mut Context, _: Args) -> Outcome {
 pub(super) fn shards(cx: &mut Context, _: Args) -> Outcome {
     let (node, topology) = view(cx)?;
     let primaries: Vec<_> = topology.members.iter().filter(|(_, it)| it.is_primary()).collect();
+    let port_name = if cx.session.config.links_use_tls() { "tls-port" } else { "port" };
     cx.out.array(primaries.len());
     for (&primary, member) in primaries {
         let ranges: Vec<_> = topology.slots_of(primary).collect();
@@ -152,7 +153,7 @@ pub(super) fn shards(cx: &mut Context, _: Args) -> Outcome {
         for (id, member) in members {
             cx.out.map(7);
             cx.out.field("id", id.to_string());
-            cx.out.field("port", u32::from(member.card.address.port));
+            cx.out.field(port_name, u32::from(member.card.address.port));
             cx.out.field("ip", &member.card.address.host);
             cx.out.field("endpoint", &member.card.address.host);
             cx.out.field("role", if member.is_primary() { "master" } else { "replica" });

@@ -135,8 +135,12 @@ impl Node {
             ("", _) => self.identity.lock().learned_host.clone(),
             (announced, _) => announced.into(),
         };
-        let port = Some(config.cluster_announce_port).filter(|&port| port != 0);
-        let address = Address { host, port: port.unwrap_or(config.link_port()) };
+        let announced = match config.links_use_tls() {
+            true => config.cluster_announce_tls_port,
+            false => config.cluster_announce_port,
+        };
+        let port = if announced == 0 { config.link_port() } else { announced };
+        let address = Address { host, port };
         Card { address, timeout: self.timeout, run: self.run }
     }
 

@@ -249,6 +249,8 @@ settings! {
     "cluster-announce-ip", Startup, Text => cluster_announce_ip: String = String::new();
     /// The port at which they reach it, or 0 for its own.
     "cluster-announce-port", Startup, Integer(0..=u16::MAX) => cluster_announce_port: u16 = 0;
+    /// The same for tls-port, which is the one announced with tls-cluster.
+    "cluster-announce-tls-port", Startup, Integer(0..=u16::MAX) => cluster_announce_tls_port: u16 = 0;
     /// Serve no slot while any slot has no working primary.
     "cluster-require-full-coverage", Live, YesNo => cluster_require_full_coverage: bool = true;
 

@@ -63,7 +63,9 @@ impl Embedded {
             let port = free_port();
             let text = port.to_string();
             let settings = [settings, &[(setting, &text)]].concat();
-            Self::try_serving(Db::in_memory(), &settings).map(|server| (server, port))
+            let is_node = settings.contains(&("cluster-enabled", "yes"));
+            let db = Db::builder().databases(if is_node { 1 } else { 16 }).in_memory();
+            Self::try_serving(db, &settings).map(|server| (server, port))
         };
         // Another test can take the port first.
         attempt().or_else(|_| attempt()).or_else(|_| attempt()).unwrap()

@@ -1,6 +1,8 @@
 //! TLS, with certificates that are made for each test.
 
 mod clients;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod links;
 
 use std::fs;
