@@ -222,10 +222,8 @@ impl Node {
 
     /// A node that cannot store its votes is of no use, and a silent one would hide that.
     async fn stop_server_if_raft_fails(self: Arc<Self>) {
-        error!(
-            "stopping, because the cluster's log has failed: {}",
-            self.consensus.failure().await
-        );
+        let failure = self.consensus.failure().await;
+        error!("stopping, because the cluster's log has failed: {failure}");
         self.server.stop.send_replace(true);
     }
 }
