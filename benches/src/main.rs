@@ -8,6 +8,7 @@ mod report;
 mod row;
 mod served;
 mod stats;
+mod sweep;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
@@ -25,11 +26,35 @@ const SECTIONS: &[Section] = &[
     served::durability::SECTION,
     served::replication::SECTION,
     served::memory::SECTION,
+    served::production::SECTION,
+    embedded::contention::SECTION,
     served::bullmq::SECTION,
+];
+
+/// A measurement that has tables of its own, and runs only when it is named.
+struct Study {
+    name: &'static str,
+    servers: &'static [Contender],
+    /// Tells whether hotkv passed.
+    run: fn(&Options) -> Result<bool>,
+}
+
+const STUDIES: &[Study] = &[
+    Study { name: "soak", servers: &[Contender::Hotkv], run: served::soak::run },
+    Study { name: "sweep", servers: served::WITHOUT_KEVY, run: sweep::run },
 ];
 
 fn main() -> Result<ExitCode> {
     let options = Options::from_args()?;
+    let is_named = |study: &&Study| options.rows.first().is_some_and(|name| name == study.name);
+    if let Some(study) = STUDIES.iter().find(is_named).filter(|_| !options.help) {
+        if options.list_needs {
+            missing(options.among(study.servers), &options).for_each(|name| println!("{name}"));
+        } else if !(study.run)(&options)? {
+            return Ok(ExitCode::FAILURE);
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
     let picked = pick_rows(&options)?;
     if options.list_needs {
         print_needs(&picked, &options);
@@ -99,11 +124,16 @@ fn print_needs(picked: &Picked, options: &Options) {
         needs.extend(rows.iter().flat_map(|row| row.needs).copied());
         if section.name != embedded::SECTION.name {
             let servers = rows.iter().flat_map(|row| options.contenders_of(row));
-            let ours = servers.filter(|&server| options.given_program(server).is_none());
-            needs.extend(ours.map(Contender::name));
+            needs.extend(missing(servers.collect(), options));
         }
     }
     needs.iter().for_each(|program| println!("{program}"));
+}
+
+/// The names of those servers whose paths the user has not given.
+fn missing(servers: Vec<Contender>, options: &Options) -> impl Iterator<Item = &'static str> {
+    let is_missing = |&server: &Contender| options.given_program(server).is_none();
+    servers.into_iter().filter(is_missing).map(Contender::name)
 }
 
 fn print_help() {
@@ -112,4 +142,5 @@ fn print_help() {
         println!("{:<21} {}", section.name, section.title);
         section.rows.iter().for_each(|row| println!("  {:<19} {}", row.name, row.workload));
     }
+    sweep::print_help();
 }

@@ -13,11 +13,14 @@ use crate::row::Row;
 
 pub const USAGE: &str = "\
 Usage: benches/compare [OPTION]... [ROW | GROUP]...
+       benches/compare [OPTION]... sweep [SHAPE | FAMILY | COMMAND]...
+       benches/compare [OPTION]... soak
 
   --only NAME,...  Measure only these: hotkv, redis72, redis88, valkey, kevy, crossbeam, sqlite
   --short          One round, a third of the time and a quarter of the data: for tuning
   --rounds N       Take the median of N runs (default 3)
   --seconds S      Length of one timed run (default 0.6)
+  --minutes M      Length of the soak (default 20)
   --server PATH    Measure this hotkv-server instead of building one
   --build-only     Install and build, so that target/benches/release/compare can be run directly
 
@@ -31,6 +34,8 @@ pub struct Options {
     pub rounds: usize,
     /// How long one timed run lasts.
     pub duration: Duration,
+    /// How long the soak lasts.
+    pub soak: Duration,
     pub help: bool,
     pub list_needs: bool,
     short: bool,
@@ -42,6 +47,7 @@ impl Options {
     pub fn from_args() -> Result<Self> {
         let mut options = Self::default();
         let (mut rounds, mut seconds) = (None, None);
+        let mut minutes = 20.0;
         let mut parser = lexopt::Parser::from_env();
         while let Some(argument) = parser.next()? {
             match argument {
@@ -53,6 +59,7 @@ impl Options {
                 Long("short") => options.short = true,
                 Long("rounds") => rounds = Some(parser.value()?.parse()?),
                 Long("seconds") => seconds = Some(parser.value()?.parse()?),
+                Long("minutes") => minutes = parser.value()?.parse()?,
                 Long("server") => options.server = Some(parser.value()?.into()),
                 Long("needs") => options.list_needs = true,
                 Short('h') | Long("help") => options.help = true,
@@ -63,6 +70,7 @@ impl Options {
         options.rounds = rounds.unwrap_or(usual_rounds);
         options.duration =
             Duration::try_from_secs_f64(seconds.unwrap_or(usual_seconds)).context("--seconds")?;
+        options.soak = Duration::try_from_secs_f64(minutes * 60.0).context("--minutes")?;
         ensure!(options.rounds > 0, "--rounds must be at least 1");
         ensure!(!options.duration.is_zero(), "--seconds must be above 0");
         Ok(options)
@@ -70,8 +78,13 @@ impl Options {
 
     /// The contenders of a row that this run measures.
     pub fn contenders_of(&self, row: &Row) -> Vec<Contender> {
+        self.among(row.contenders)
+    }
+
+    /// Those of these contenders that this run measures.
+    pub fn among(&self, contenders: &[Contender]) -> Vec<Contender> {
         let chosen = |contender: &Contender| self.only.is_empty() || self.only.contains(contender);
-        row.contenders.iter().copied().filter(chosen).collect()
+        contenders.iter().copied().filter(chosen).collect()
     }
 
     /// How many items to use where a full run has `full`.

@@ -43,11 +43,7 @@ fn verdict_cells(row: &Row, metric: usize, figures: &Figures) -> [String; 3] {
         let ratio = ratio(target, row, metric, figures);
         ratios.push(ratio.map_or("–".to_owned(), |ratio| format!("{}×", rounded(ratio))));
         targets.push(description);
-        results.push(match ratio {
-            Some(ratio) if ratio >= wanted => "met",
-            Some(_) => "**missed**",
-            None => "–",
-        });
+        results.push(ratio.map_or("–", |ratio| verdict(ratio >= wanted)));
     }
     [ratios.join(", "), targets.join(", "), results.join(", ")]
 }
@@ -69,8 +65,23 @@ fn ratio(target: &Target, row: &Row, metric: usize, figures: &Figures) -> Option
     }
 }
 
+pub fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "**missed**" }
+}
+
+/// A table in which all but the first `labels` columns hold figures.
+pub fn markdown(
+    titles: &[&str],
+    labels: usize,
+    lines: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let rule = "---|".repeat(labels) + &"--:|".repeat(titles.len() - labels);
+    let head = format!("| {} |\n|{rule}\n", titles.join(" | "));
+    lines.into_iter().fold(head, |table, cells| table + &format!("| {} |\n", cells.join(" | ")))
+}
+
 /// At least three significant digits, with commas between thousands.
-fn rounded(figure: f64) -> String {
+pub fn rounded(figure: f64) -> String {
     let decimals = [100.0, 10.0, 1.0].iter().filter(|&&bound| figure.abs() < bound).count();
     let mut text = format!("{figure:.decimals$}");
     if figure >= 100.0 {

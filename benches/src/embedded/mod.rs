@@ -1,6 +1,7 @@
 //! The in-process rows.
 
 mod c_abi;
+pub mod contention;
 mod stores;
 mod workloads;
 

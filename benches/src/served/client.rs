@@ -2,12 +2,14 @@
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use redis_protocol::resp2::decode::decode;
 use redis_protocol::resp2::types::OwnedFrame as Frame;
 
 use super::PATIENCE;
+use crate::jobs::JOB;
 
 /// Appends an array of bulk strings: a command, or the reply of a pop.
 pub fn put_array(out: &mut Vec<u8>, items: &[&[u8]]) {
@@ -31,6 +33,11 @@ pub fn open_socket(address: SocketAddr) -> Result<TcpStream> {
     let socket = TcpStream::connect(address)?;
     socket.set_nodelay(true)?;
     Ok(socket)
+}
+
+/// The items of an array, and nothing for any other reply.
+pub fn items(frame: &Frame) -> &[Frame] {
+    if let Frame::Array(items) = frame { items } else { &[] }
 }
 
 /// Error replies come back as errors.
@@ -59,6 +66,24 @@ impl Client {
     pub fn call(&mut self, command: &[&[u8]]) -> Result<Frame> {
         self.queue(command);
         self.flush()
+    }
+
+    /// Queues a command given as words, in which `#` stands for `number` and `$job` for a job.
+    pub fn queue_template(&mut self, template: &str, number: usize) {
+        let text = template.replace('#', itoa::Buffer::new().format(number));
+        let words = text.split(' ').map(|word| if word == "$job" { JOB } else { word.as_bytes() });
+        self.queue(&words.collect::<Vec<_>>());
+    }
+
+    /// As [`Self::call`], for a template.
+    pub fn run(&mut self, template: &str, number: usize) -> Result<Frame> {
+        self.queue_template(template, number);
+        self.flush()
+    }
+
+    /// Runs a template for each number.
+    pub fn repeat(&mut self, template: &str, numbers: Range<usize>) -> Result<()> {
+        self.pipeline(numbers.len(), |client, n| client.queue_template(template, numbers.start + n))
     }
 
     pub fn integer(&mut self, command: &[&[u8]]) -> Result<i64> {
@@ -101,9 +126,41 @@ impl Client {
         Ok(())
     }
 
-    fn flush(&mut self) -> Result<Frame> {
+    pub fn knows(&mut self, name: &str) -> Result<bool> {
+        let reply = self.call(&[b"COMMAND", b"INFO", name.as_bytes()])?;
+        Ok(reply != Frame::Array(vec![Frame::Null]))
+    }
+
+    /// Sends encoded requests, and skips their replies unparsed. Returns the size of those.
+    pub fn exchange(&mut self, requests: &mut Vec<u8>) -> Result<usize> {
+        const END: &[u8] = b"end of replies\r\n";
+        put_array(requests, &[b"ECHO", END.trim_ascii_end()]);
+        self.send()?;
+        self.socket.write_all(requests)?;
+        requests.clear();
+        let (mut chunk, mut total) = ([0; 64 * 1024], 0);
+        while !self.input.ends_with(END) {
+            let length = self.socket.read(&mut chunk)?;
+            ensure!(length > 0, "the server hung up");
+            self.input.drain(..self.input.len().saturating_sub(END.len()));
+            self.input.extend_from_slice(&chunk[length.saturating_sub(END.len())..length]);
+            total += length;
+        }
+        self.input.clear();
+        self.unanswered = 0;
+        Ok(total)
+    }
+
+    /// Sends what is queued, without waiting for the replies.
+    pub fn send(&mut self) -> Result<()> {
         self.socket.write_all(&self.output)?;
         self.output.clear();
+        Ok(())
+    }
+
+    /// Sends what is queued, waits for every reply and returns the last.
+    pub fn flush(&mut self) -> Result<Frame> {
+        self.send()?;
         let (mut last, mut parsed) = (Frame::Null, 0);
         while self.unanswered > 0 {
             match decode(&self.input[parsed..])? {

@@ -1,16 +1,18 @@
 //! The rows that measure a server, each run on a fresh process on loopback.
 
 pub mod bullmq;
-mod client;
+pub mod client;
 mod due;
 pub mod durability;
 mod load;
 pub mod memory;
-mod process;
+pub mod process;
+pub mod production;
 pub mod replication;
+pub mod soak;
 mod stall;
 pub mod throughput;
-mod traffic;
+pub mod traffic;
 pub mod waiting;
 
 use std::thread;
@@ -21,7 +23,7 @@ use anyhow::{Result, ensure};
 use crate::contender::Contender::{self, Hotkv, Kevy, Redis72, Redis88, Valkey};
 
 const EVERY_SERVER: &[Contender] = &[Hotkv, Redis72, Redis88, Valkey, Kevy];
-const WITHOUT_KEVY: &[Contender] = &[Hotkv, Redis72, Redis88, Valkey];
+pub const WITHOUT_KEVY: &[Contender] = &[Hotkv, Redis72, Redis88, Valkey];
 
 /// The longest wait for anything that a server does, after which the run fails.
 const PATIENCE: Duration = Duration::from_secs(60);

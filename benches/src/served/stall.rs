@@ -37,6 +37,13 @@ pub fn fill(client: &mut Client, options: &Options) -> Result<()> {
 
 /// Times writes to the long list and to new keys while `copy` runs, and gives [`METRICS`].
 pub fn while_writing(server: &Server, copy: impl FnOnce() -> Result<()>) -> Result<Vec<f64>> {
+    let (samples, whole) = time_writes(server, copy)?;
+    let [longest, p99] = quantiles(samples, [1.0, 0.99]);
+    Ok(vec![longest, p99, whole])
+}
+
+/// The milliseconds of each write that another client makes during `work`, and those of the work.
+pub fn time_writes(server: &Server, work: impl FnOnce() -> Result<()>) -> Result<(Vec<f64>, f64)> {
     let mut client = server.connect()?;
     let is_done = AtomicBool::new(false);
     thread::scope(|scope| {
@@ -51,13 +58,12 @@ pub fn while_writing(server: &Server, copy: impl FnOnce() -> Result<()>) -> Resu
             }
             anyhow::Ok(samples)
         });
-        // Lets the writer get going first, since a copy's first step may be its longest.
+        // Lets the writer get going first, since the work's first step may be its longest.
         thread::sleep(Duration::from_millis(20));
         let start = Instant::now();
-        let copied = copy().map(|()| millis(start.elapsed()));
+        let whole = work().map(|()| millis(start.elapsed()));
         is_done.store(true, Ordering::Relaxed);
         let samples = writer.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
-        let [longest, p99] = quantiles(samples, [1.0, 0.99]);
-        Ok(vec![longest, p99, copied?])
+        Ok((samples, whole?))
     })
 }

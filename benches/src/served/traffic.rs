@@ -14,7 +14,7 @@ const PIPELINE: usize = 64;
 const MANY_CONNECTIONS: usize = 50;
 const PRODUCER_PIPELINE: usize = 16;
 
-const CLAIM_SCRIPT: &[u8] = b"
+pub const CLAIM_SCRIPT: &[u8] = b"
     local job = cjson.decode(redis.call('LPOP', KEYS[1]))
     redis.call('HSET', KEYS[2], job.id, job.task)
     redis.call('HINCRBY', KEYS[2], 'started', 1)
