@@ -8,6 +8,7 @@
 mod deadlines;
 mod future;
 mod park;
+mod pass;
 mod progress;
 mod registry;
 mod request;

@@ -1,13 +1,14 @@
 //! The waiters of one shard: for each key a line per interest, and in each line a doubly linked
 //! list, so that joining and leaving cost the same however many others wait.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Weak};
 
 use hashbrown::HashTable;
 use slab::Slab;
 use smallvec::SmallVec;
 
+use super::pass::Pass;
 use super::request::{Interest, Lane};
 use super::waiter::Pending;
 use crate::engine::ShardSet;
@@ -38,7 +39,10 @@ pub(crate) struct Registry {
 
 struct WaitedKey {
     name: OwnedKey,
-    lines: SmallVec<[usize; 2]>,
+    /// The lines of the interests that name a type, of which there are only a few.
+    typed: SmallVec<[usize; 2]>,
+    /// The other lines. Each group of a stream has one.
+    typeless: BTreeMap<Lane, usize>,
     nodes: usize,
     /// How many of its nodes lead elsewhere.
     leading: usize,
@@ -164,10 +168,12 @@ impl Registry {
     ) -> Option<Place> {
         let slot = self.slot_of(key).unwrap_or_else(|| self.add_key(key));
         let node = self.nodes.vacant_key();
-        self.typeless_keys += usize::from(self.is_alone_typeless(slot, interest));
-        let lines = &mut self.keys[slot].lines;
-        let (line, ahead) = match lines.iter().find(|&&line| self.lines[line].interest == *interest)
-        {
+        let WaitedKey { typed, typeless, .. } = &mut self.keys[slot];
+        let existing = match interest.key_type {
+            Some(_) => typed.iter().find(|&&line| self.lines[line].interest == *interest),
+            None => typeless.get(&interest.lane),
+        };
+        let (line, ahead) = match existing {
             Some(&line) => {
                 let last = self.lines[line].last;
                 if Arc::ptr_eq(&self.nodes[last].waiter, &waiter) {
@@ -178,9 +184,14 @@ impl Registry {
                 (line, Some(last))
             }
             None => {
-                let interest = interest.clone();
-                let line = self.lines.insert(Line { slot, interest, first: node, last: node });
-                lines.push(line);
+                let new = Line { slot, interest: interest.clone(), first: node, last: node };
+                let line = self.lines.insert(new);
+                if interest.key_type.is_some() {
+                    typed.push(line);
+                } else {
+                    self.typeless_keys += usize::from(typeless.is_empty());
+                    typeless.insert(interest.lane.clone(), line);
+                }
                 (line, None)
             }
         };
@@ -201,13 +212,6 @@ impl Registry {
         Some(self.place(node))
     }
 
-    /// Whether `interest` names no type, while each line that the key has does.
-    #[inline]
-    fn is_alone_typeless(&self, slot: usize, interest: &Interest) -> bool {
-        let is_typed = |&line: &usize| self.lines[line].interest.key_type.is_some();
-        interest.key_type.is_none() && self.keys[slot].lines.iter().all(is_typed)
-    }
-
     /// How many keys have waiters, and how many of them a group's reader.
     pub(crate) fn key_counts(&self) -> (usize, usize) {
         (self.keys.len(), self.typeless_keys)
@@ -226,7 +230,8 @@ impl Registry {
         let name = key.to_owned();
         let waited = WaitedKey {
             name,
-            lines: SmallVec::new(),
+            typed: SmallVec::new(),
+            typeless: BTreeMap::new(),
             nodes: 0,
             leading: 0,
             ready: false,
@@ -263,9 +268,14 @@ impl Registry {
 
     fn remove_line(&mut self, line: usize) {
         let Line { slot, interest, .. } = self.lines.remove(line);
-        self.keys[slot].lines.retain(|other| *other != line);
-        self.typeless_keys -= usize::from(self.is_alone_typeless(slot, &interest));
-        if !self.keys[slot].lines.is_empty() {
+        let WaitedKey { typed, typeless, nodes, .. } = &mut self.keys[slot];
+        if interest.key_type.is_some() {
+            typed.retain(|other| *other != line);
+        } else {
+            typeless.remove(&interest.lane);
+            self.typeless_keys -= usize::from(typeless.is_empty());
+        }
+        if *nodes > 0 {
             return;
         }
         self.clear_due(slot);
@@ -283,12 +293,15 @@ impl Registry {
     }
 
     /// Unmarks a ready key, and returns it with the first place of each of its lines.
-    pub(super) fn begin_pass(&mut self, slot: usize) -> Option<(OwnedKey, SmallVec<[Place; 2]>)> {
+    pub(super) fn begin_pass(&mut self, slot: usize) -> Option<(OwnedKey, Pass)> {
         self.keys.get_mut(slot)?.ready = false;
         self.clear_due(slot);
         let key = &self.keys[slot];
-        let firsts = key.lines.iter().map(|&line| self.place(self.lines[line].first));
-        Some((key.name.clone(), firsts.collect()))
+        let mut pass = Pass::default();
+        for &line in key.typed.iter().chain(key.typeless.values()) {
+            pass.push(self.place(self.lines[line].first));
+        }
+        Some((key.name.clone(), pass))
     }
 
     /// The turn of the waiter at `place`, if it has any use for a key of this type.

@@ -77,7 +77,7 @@ pub(crate) struct Interest {
     pub(crate) lane: Lane,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Lane {
     /// They compete for the same elements, so if the first finds nothing, neither will the rest.
     Shared,

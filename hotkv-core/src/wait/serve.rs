@@ -69,12 +69,11 @@ impl Locked<'_> {
 
     /// Goes down all the lines of a key together, in order of arrival.
     fn serve_key(&mut self, shard: usize, slot: usize) {
-        let Some((name, mut places)) = self.locks.shard(shard).waiters.begin_pass(slot) else {
+        let Some((name, mut pass)) = self.locks.shard(shard).waiters.begin_pass(slot) else {
             return;
         };
         let key = name.key();
-        places.sort_unstable_by(|a, b| b.cmp(a));
-        while let Some(place) = places.pop() {
+        while let Some(place) = pass.pop() {
             let key_type = self.entry(key).map(|entry| entry.value.key_type());
             let Some(turn) = self.locks.held(shard).waiters.turn(place, key_type) else { continue };
             if let Some(reach) = turn.reach {
@@ -87,7 +86,7 @@ impl Locked<'_> {
                 Offer::Gone => self.locks.shard(shard).waiters.leave(place),
             }
             if let Some(next) = turn.next {
-                places.insert(places.partition_point(|other| *other > next), next);
+                pass.push(next);
             }
         }
     }

@@ -113,6 +113,22 @@ fn destroying_a_group_ends_its_waits() {
 }
 
 #[test]
+fn each_of_many_groups_serves_its_readers_in_turn() {
+    let db = Db::in_memory();
+    let groups: Vec<_> = (0..200).map(|group| format!("group:{group}")).collect();
+    groups.iter().for_each(|group| db.xgroup_create("jobs", group, GroupStart::End).unwrap());
+    let [cancelled, first, second] = ["alice", "bob", "carol"].map(|consumer| {
+        let read = |group| waiting(db.xreadgroup(group, consumer, ["jobs"], None, Timeout::Never));
+        groups.iter().map(read).collect::<Vec<_>>()
+    });
+    drop(cancelled);
+    for readers in [first, second] {
+        let id = add(&db);
+        readers.into_iter().for_each(|reader| assert_eq!(delivered(reader), [id]));
+    }
+}
+
+#[test]
 fn a_claiming_read_wakes_when_the_lease_ends_and_not_before() {
     let (db, clock) = with_group();
     let id = add(&db);
