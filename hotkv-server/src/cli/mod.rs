@@ -18,6 +18,7 @@ use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
 
 pub use crate::memory::Counting;
+use crate::memory::release;
 use crate::{Config, Error, Server, VERSION};
 
 /// Files that the server needs apart from its clients' sockets.
@@ -49,6 +50,7 @@ fn serve(mut config: Config) -> Result<(), Error> {
         warn!("these settings have no meaning in hotkv, and are ignored: {}", names.join(", "));
     }
     fit_clients_to_file_limit(&mut config);
+    release::start().map_err(Error::doing("start", "the thread that releases memory"))?;
     let db = storage::open(&config)?;
     let mut signals = signals::Signals::catch().map_err(Error::doing("catch", "signals"))?;
     let server = Server::start(db.clone(), config)?;

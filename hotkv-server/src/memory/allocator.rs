@@ -42,7 +42,9 @@ fn count(change: isize) {
 
 #[cold]
 fn report(change: isize) {
-    PEAK.fetch_max(TOTAL.fetch_add(change, Relaxed).wrapping_add(change), Relaxed);
+    let total = TOTAL.fetch_add(change, Relaxed).wrapping_add(change);
+    PEAK.fetch_max(total, Relaxed);
+    super::release::note_total(total);
 }
 
 /// The bytes in use now and at most, if [`Counting`] is the global allocator.

@@ -5,6 +5,8 @@
 
 #[cfg(feature = "cli")]
 mod allocator;
+#[cfg(feature = "cli")]
+pub(crate) mod release;
 mod survey;
 
 use std::sync::Arc;

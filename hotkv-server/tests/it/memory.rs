@@ -37,6 +37,17 @@ fn the_program_refuses_jobs_at_its_limit_and_takes_them_again_once_drained() {
 }
 
 #[test]
+fn a_program_that_falls_quiet_gives_freed_memory_back() {
+    let server = Process::hotkv(&["--in-memory"]);
+    let mut client = server.client();
+    let resident = |client: &mut Client| client.info("used_memory_rss").parse::<usize>().unwrap();
+    (0..1024).for_each(|_| _ = push_job(&mut client));
+    let full = resident(&mut client);
+    assert_eq!(client.run("DEL jobs"), ":1");
+    eventually("the system has the memory", || resident(&mut client) + 48 * MB < full);
+}
+
+#[test]
 fn an_embedded_server_refuses_jobs_at_its_limit_and_takes_them_again_once_drained() {
     fill_and_drain(Embedded::start().client());
 }
