@@ -22,9 +22,9 @@ impl Locked<'_> {
         self.begin_everywhere(Effect::Flush(only))?;
         let engine = self.engine();
         for database in only.map_or(0..engine.databases, |only| only..only + 1) {
-            let mut garbage: Vec<_> =
-                self.all_shards().map(|shard| shard.take_keyspace(database)).collect();
-            garbage.retain(|keyspace| !keyspace.entries().is_empty());
+            let shards = self.locks.iter_mut();
+            let filled = shards.filter(|shard| !shard.keyspace(database).entries().is_empty());
+            let garbage: Vec<_> = filled.map(|shard| shard.take_keyspace(database)).collect();
             if !garbage.is_empty() {
                 // Adding up the values' sizes would take as long as freeing them.
                 engine.reaper.discard(garbage, usize::MAX);

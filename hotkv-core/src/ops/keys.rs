@@ -177,22 +177,16 @@ impl<A: Access> Store<A> {
         let database = self.database_number();
         self.run_any(|locked| {
             let now = locked.now();
-            let tables: Vec<_> =
-                locked.all_shards().map(|shard| shard.keyspace(database).entries()).collect();
-            let total: usize = tables.iter().map(|table| table.len()).sum();
-            let nth = |mut index: usize| {
-                tables.iter().find_map(|table| match index.checked_sub(table.len()) {
-                    None => Some(&table[index]),
-                    Some(rest) => {
-                        index = rest;
-                        None
-                    }
-                })
-            };
-            // From a random start, the first key that the sweeper is not about to delete.
-            let start = fastrand::usize(..total.max(1));
-            let mut entries = (start..total).chain(0..start).filter_map(nth);
-            Ok(entries.find(|entry| !entry.has_expired(|| now)).map(|entry| entry.key.to_bytes()))
+            // The shards are about equally full, so the first that has a key may choose.
+            let mut shards: [usize; SHARDS] = std::array::from_fn(|shard| shard);
+            Ok((0..SHARDS).find_map(|tried| {
+                shards.swap(tried, fastrand::usize(tried..SHARDS));
+                let table = locked.locks.shard(shards[tried]).keyspace(database).entries();
+                // From a random start, the first key that the sweeper is not about to delete.
+                let start = fastrand::choice(0..table.len())?;
+                let mut entries = (start..table.len()).chain(0..start).map(|index| &table[index]);
+                entries.find(|entry| !entry.has_expired(|| now)).map(|entry| entry.key.to_bytes())
+            }))
         })
     }
 }

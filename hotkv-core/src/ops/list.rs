@@ -226,7 +226,9 @@ impl<A: Access> Store<A> {
                 let kept = index::span(start, stop, list.len());
                 for (end, count) in [(End::Right, list.len() - kept.end), (End::Left, kept.start)] {
                     if count > 0 {
-                        list.discard(end, count);
+                        if let Some((garbage, footprint)) = list.cut(end, count) {
+                            changes.discard(garbage, footprint);
+                        }
                         changes.record(ListChange::Pop(end, count));
                     }
                 }

@@ -54,7 +54,7 @@ fn pick<T: Copy, I: Iterator<Item = T>>(
     positions: impl ExactSizeIterator<Item = usize>,
     range: impl Fn(Range<usize>) -> I,
 ) -> Vec<T> {
-    if positions.len() <= len / 16 {
+    if positions.len() <= 1 + len / 16 {
         return positions.filter_map(|position| range(position..position + 1).next()).collect();
     }
     // Reaching one position can take a walk, so for many it is quicker to list all the items.

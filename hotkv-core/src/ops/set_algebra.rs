@@ -97,7 +97,7 @@ impl<A: Access> Store<A> {
         destination: impl AsRef<[u8]>,
         keys: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<usize> {
-        self.store_sets(destination.as_ref(), keys, intersection)
+        self.store_sets(destination.as_ref(), keys, |first, others| common(first, others).collect())
     }
 
     /// Replaces `destination` with the result of [`sunion`](Self::sunion), and returns its size.
@@ -106,7 +106,11 @@ impl<A: Access> Store<A> {
         destination: impl AsRef<[u8]>,
         keys: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<usize> {
-        self.store_sets(destination.as_ref(), keys, union)
+        self.store_sets(destination.as_ref(), keys, |first, others| {
+            let mut union = first.clone();
+            others.iter().flat_map(|set| set.iter()).for_each(|member| _ = union.insert(&member));
+            union
+        })
     }
 
     /// Replaces `destination` with the result of [`sdiff`](Self::sdiff), and returns its size.
@@ -115,7 +119,9 @@ impl<A: Access> Store<A> {
         destination: impl AsRef<[u8]>,
         keys: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<usize> {
-        self.store_sets(destination.as_ref(), keys, difference)
+        self.store_sets(destination.as_ref(), keys, |first, others| {
+            difference(first, others).into_iter().collect()
+        })
     }
 
     fn combine_sets(
@@ -134,14 +140,12 @@ impl<A: Access> Store<A> {
         &self,
         destination: &[u8],
         keys: impl IntoIterator<Item: AsRef<[u8]>>,
-        combine: Combine,
+        combine: impl FnOnce(&Set, &[&Set]) -> Set,
     ) -> Result<usize> {
         let sources: Vec<_> = keys.into_iter().collect();
         let names = [destination].into_iter().chain(sources.iter().map(AsRef::as_ref));
         self.run_many(names, |locked, keys| {
-            let result: Set = read_sets(locked, &keys[1..], |first, others| {
-                combine(first, others).into_iter().collect()
-            })?;
+            let result = read_sets(locked, &keys[1..], combine)?;
             let len = result.len();
             locked.store(keys[0], result).map(|()| len)
         })

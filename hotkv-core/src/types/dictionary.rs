@@ -75,7 +75,7 @@ impl<V: Payload> Dictionary<V> {
 
     #[inline]
     fn find(&self, name_hash: u64, name: &[u8]) -> Option<usize> {
-        self.table.find(name_hash, |(found, _)| **found == *name)
+        self.table.find(name_hash, |(found, _)| found.is(name))
     }
 }
 

@@ -19,6 +19,9 @@ use self::deque::Deque;
 use super::compact::{Inline, copy_out};
 use crate::End;
 
+/// Fewer elements than this are freed on the spot.
+const WORTH_DETACHING: usize = 32;
+
 /// A list. Clones share their memory until one of them writes.
 ///
 /// An emptied list keeps a small buffer, so filling it again does not allocate.
@@ -137,6 +140,23 @@ impl List {
         if count != 1 || self.pop_in_place(end).is_none() {
             self.discard_and_settle(end, count);
         }
+    }
+
+    /// Like [`Self::discard`], but returns what would take long to free, with its footprint.
+    pub(crate) fn cut(&mut self, end: End, count: usize) -> Option<(impl Send + use<>, usize)> {
+        let garbage = match &mut self.0 {
+            Repr::Long(deque) if count >= WORTH_DETACHING => {
+                Arc::make_mut(deque).detach(end, count)
+            }
+            _ => {
+                self.discard(end, count);
+                return None;
+            }
+        };
+        self.settle();
+        self.discard(end, count - garbage.len());
+        let footprint = garbage.footprint();
+        Some((garbage, footprint))
     }
 
     /// Removes the element at `end` and returns it, if nothing but a chunk's bounds has to change.

@@ -8,7 +8,7 @@ use std::ops::{Deref, Range};
 use bytes::Bytes;
 use triomphe::Arc;
 
-use super::compact::Inline;
+use super::compact::{Compact, Inline};
 use super::dictionary::Dictionary;
 use super::packed::Packed;
 use crate::number::parse_i64;
@@ -34,12 +34,16 @@ const _: () = assert!(size_of::<Set>() <= 24);
 #[derive(Clone, Copy)]
 pub(crate) enum Member<'a> {
     Stored(&'a [u8]),
+    Shared(&'a Compact),
     Integer(Inline),
 }
 
 impl Member<'_> {
     pub(crate) fn to_bytes(self) -> Bytes {
-        Bytes::copy_from_slice(&self)
+        match self {
+            Self::Shared(text) => text.to_bytes(),
+            _ => Bytes::copy_from_slice(&self),
+        }
     }
 }
 
@@ -64,6 +68,7 @@ impl Deref for Member<'_> {
     fn deref(&self) -> &[u8] {
         match self {
             Self::Stored(text) => text,
+            Self::Shared(text) => text,
             Self::Integer(text) => text,
         }
     }
@@ -191,7 +196,7 @@ impl Set {
             match &self.0 {
                 Repr::Integers(integers) => Some(integers[position].into()),
                 Repr::Packed(_) => strings.next().map(Member::Stored),
-                Repr::Indexed(dictionary) => Some(Member::Stored(&dictionary[position].0)),
+                Repr::Indexed(dictionary) => Some(Member::Shared(&dictionary[position].0)),
             }
         })
     }

@@ -97,7 +97,7 @@ fn hgetall(cx: &mut Context, mut args: Args) -> Outcome {
 fn hrandfield(cx: &mut Context, mut args: Args) -> Outcome {
     let key = args.bytes()?;
     if args.is_empty() {
-        return cx.reply(cx.store.hrandfield(key, 1)?.pop());
+        return cx.reply(cx.store.hrandfield(key, -1)?.pop());
     }
     let count = args.integer_in(-i64::MAX..=i64::MAX)?;
     let with_values = args.keyword("withvalues");

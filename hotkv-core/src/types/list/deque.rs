@@ -195,6 +195,22 @@ impl Deque {
         }
     }
 
+    /// Takes off the nodes that lie wholly within `count` elements of `end`.
+    pub(super) fn detach(&mut self, end: End, count: usize) -> Self {
+        let mut taken = Self::default();
+        while let Some(node) = self.nodes.get(self.outermost(end))
+            && taken.len + node.len() <= count
+        {
+            taken.len += node.len();
+            taken.node_bytes += node.footprint();
+            taken.nodes.extend(self.nodes.remove(self.outermost(end)));
+        }
+        self.len -= taken.len;
+        self.node_bytes -= taken.node_bytes;
+        self.release_slots();
+        taken
+    }
+
     pub(super) fn set(&mut self, index: usize, element: &[u8]) {
         let (at, within) = self.locate(index);
         if self.nodes[at].len() == 1 {

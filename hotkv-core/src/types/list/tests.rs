@@ -45,7 +45,7 @@ fn step(rng: &mut Rng, list: &mut List, model: &mut Model, lengths: &[usize], gr
         }
         3 => {
             let count = rng.usize(..if growing { 4 } else { 60 });
-            list.discard(end, count);
+            list.cut(end, count);
             (0..count).for_each(|_| drop(pop(model, end)));
         }
         4 => assert!(list.range(index..index + 1).iter().eq(model.get(index))),
