@@ -183,7 +183,8 @@ fn measure(
     let start = |contender| Subject::filled(contender, shape, family, options);
     let mut subjects: Vec<_> =
         options.among(WITHOUT_KEVY).into_iter().map(start).collect::<Result<_>>()?;
-    let mut embedded = Embedded::filled(shape, family)?;
+    let mut embedded =
+        if shape.protocol == SMALL.protocol { Embedded::filled(shape, family)? } else { None };
     let least = options.duration / CELLS_A_RUN;
     let mut cells = Vec::new();
     for &(step, is_linear) in steps {
@@ -245,7 +246,7 @@ fn print_tables(cells: &[Cell]) {
     );
 }
 
-/// Lists the cells for which `figure` times `sign` is lowest.
+/// Lists the steps for which `figure` times `sign` is lowest, each in its worst shape.
 fn print_worst(
     title: &str,
     column: &str,
@@ -255,6 +256,8 @@ fn print_worst(
 ) {
     let mut ranked: Vec<_> = cells.iter().filter_map(|cell| Some((figure(cell)?, cell))).collect();
     ranked.sort_by(|a, b| (a.0 * sign).total_cmp(&(b.0 * sign)));
+    let mut listed = BTreeSet::new();
+    ranked.retain(|(_, cell)| listed.insert(cell.step));
     let lines = ranked.iter().take(WORST).map(|(figure, cell)| cell.line(Some(*figure)));
     let titles = ["Step", "Shape", "Rust API, ns", "Server, ns", "Best peer, ns", column];
     println!("### {title}\n\n{}", markdown(&titles, 2, lines));
