@@ -70,9 +70,6 @@ impl Connection {
         self.has_work = !is_starved && consumed < input.len();
         self.output.unconfirmed_replies += replies;
         self.input.consume(consumed);
-        if is_starved {
-            self.input.expect(|unread| self.parser.announced_end(unread));
-        }
         self.parser.shrink();
         self.publish();
     }

@@ -12,8 +12,6 @@ use super::Socket;
 const INITIAL_CAPACITY: usize = 1024;
 /// A buffer grows this far to take a pipeline in one read, and further only for one long request.
 const BATCH_CAPACITY: usize = 64 * 1024;
-/// An announced length is trusted up to this many times what has arrived.
-const TRUST: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Input {
@@ -47,20 +45,6 @@ impl Input {
         self.bytes.shrink_to(BATCH_CAPACITY);
     }
 
-    /// Makes room at once for a long request, which doubling would copy again and again.
-    pub(super) fn expect(&mut self, length: impl FnOnce(&[u8]) -> Option<usize>) {
-        let arrived = self.unread().len();
-        if self.was_filled
-            && arrived >= BATCH_CAPACITY / 2
-            && let Some(length) = length(self.unread())
-        {
-            let missing = length.min(arrived.saturating_mul(TRUST)).saturating_sub(arrived);
-            self.bytes.drain(..std::mem::take(&mut self.start));
-            // Whatever follows the argument should fit too.
-            self.bytes.reserve(missing + INITIAL_CAPACITY);
-        }
-    }
-
     /// Reads once. A count of 0 means that the client has closed its side.
     pub(super) fn poll_fill(
         &mut self,
@@ -73,7 +57,7 @@ impl Input {
         Poll::Ready(Ok(count))
     }
 
-    /// Doubles a buffer that is full.
+    /// The buffer grows only by doubling what has really arrived.
     fn make_room(&mut self) {
         // Moving no more than was consumed keeps the total work linear.
         if self.start > 0 && self.start >= self.unread().len() {
@@ -85,22 +69,5 @@ impl Input {
         if length == capacity || takes_too_little {
             self.bytes.reserve_exact((capacity * 2).max(INITIAL_CAPACITY) - length);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_announced_length_gets_room_only_in_proportion_to_what_has_arrived() {
-        let room = |arrived, announced| {
-            let mut input = Input { bytes: vec![0; arrived], start: 0, was_filled: true };
-            input.expect(|_| Some(announced));
-            input.bytes.capacity()
-        };
-        assert_eq!(room(INITIAL_CAPACITY, 1 << 20), INITIAL_CAPACITY);
-        assert!(room(BATCH_CAPACITY, 1 << 20) > 1 << 20);
-        assert!(room(BATCH_CAPACITY, 512 << 20) < 4 << 20);
     }
 }

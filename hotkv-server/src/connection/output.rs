@@ -36,11 +36,6 @@ impl Output {
 
     /// Lets everything that has been written go out.
     pub(super) fn confirm(&mut self) {
-        // Moving no more than was sent keeps the total work linear, and a long reply with nothing
-        // behind it is not moved at all.
-        if self.confirmed < self.reply.bytes.len() && self.sent >= self.backlog() {
-            self.forget_sent();
-        }
         self.confirmed = self.reply.bytes.len();
         self.unconfirmed_replies = 0;
     }
@@ -72,22 +67,19 @@ impl Output {
                 return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
             }
             *total += count as u64;
-            self.sent += count;
-            if self.backlog() == 0 {
-                self.forget_sent();
-            }
+            self.advance(count);
         }
         Pin::new(socket).poll_flush(task)
     }
 
-    fn forget_sent(&mut self) {
-        self.confirmed -= self.sent;
-        self.reply.bytes.drain(..std::mem::take(&mut self.sent));
-        if self.reply.bytes.is_empty() && self.reply.bytes.capacity() > RETAINED_CAPACITY {
-            // Shrinking would copy bytes that nobody needs.
-            self.reply.bytes = Vec::with_capacity(RETAINED_CAPACITY);
+    fn advance(&mut self, count: usize) {
+        self.sent += count;
+        // Moving no more than was sent keeps the total work linear.
+        if self.sent >= self.backlog() {
+            self.confirmed -= self.sent;
+            self.reply.bytes.drain(..std::mem::take(&mut self.sent));
+            self.reply.bytes.shrink_to(RETAINED_CAPACITY.max(self.reply.bytes.len() * 2));
         }
-        self.reply.bytes.shrink_to(RETAINED_CAPACITY.max(self.reply.bytes.len() * 2));
     }
 
     /// Whether the client has left too much unread, or for too long.

@@ -2,7 +2,7 @@
 //!
 //! A request is a flat array of bulk strings, or a line of words. The parser notes where each
 //! argument lies and copies nothing. When the input runs out it keeps its place, so a request
-//! costs the same however the network splits it.
+//! costs the same however the network splits it. No announced length is ever allocated.
 
 use std::ops::Range;
 
@@ -85,14 +85,6 @@ impl Parser {
             Some(b'*') => self.parse_array(input, limits),
             Some(_) => self.parse_inline(input),
         }
-    }
-
-    /// After `None`: where the argument that is still arriving says that it will end.
-    pub(crate) fn announced_end(&self, input: &[u8]) -> Option<usize> {
-        input.get(self.position).filter(|&&marker| marker == b'$' && self.missing > 0)?;
-        let header = read_length(input, self.position + 1, ProtocolError::BulkLength);
-        let (length, start) = header.ok()??;
-        start.checked_add(length.try_into().ok()?)
     }
 
     /// Gives back the memory that an unusually long request took.
