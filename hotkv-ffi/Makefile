@@ -8,7 +8,7 @@
 
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
-PROFILE ?= ffi
+PROFILE ?= release
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= ../target
 CBINDGEN ?= cbindgen
