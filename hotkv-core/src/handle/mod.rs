@@ -98,7 +98,7 @@ impl<A: Access> Store<A> {
         own.min(self.engine().journal.position())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn key<'k>(&self, bytes: &'k [u8]) -> Key<'k> {
         self.engine().hasher.key(self.0.view().database, bytes)
     }

@@ -75,7 +75,7 @@ impl KeyHasher {
         hasher.finish()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn key<'a>(&self, database: Database, bytes: &'a [u8]) -> Key<'a> {
         Key { bytes, hash: self.hash(bytes), database }
     }

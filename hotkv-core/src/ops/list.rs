@@ -92,7 +92,7 @@ impl<A: Access> Store<A> {
         values: impl IntoIterator<Item: AsRef<[u8]>>,
         create: bool,
     ) -> Result<usize> {
-        let values: Gathered<_> = values.into_iter().collect();
+        let values = Gathered::from_iter(values);
         self.run(key, |locked, key| {
             locked.edit_or_create(key, |list: &mut List, changes| {
                 if create || !list.is_empty() {

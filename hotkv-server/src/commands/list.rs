@@ -190,13 +190,24 @@ fn rpoplpush(cx: &mut Context, mut args: Args) -> Outcome {
 }
 
 fn blpop(cx: &mut Context, args: Args) -> Outcome {
-    let (keys, timeout) = args.keys_and_timeout()?;
-    cx.reply_when_served(cx.store.blpop(keys, timeout))
+    wait_to_pop(cx, args, End::Left)
 }
 
 fn brpop(cx: &mut Context, args: Args) -> Outcome {
+    wait_to_pop(cx, args, End::Right)
+}
+
+/// A busy queue has a job ready, and a plain pop needs no `Wait` and no copy of the key.
+#[inline(always)]
+fn wait_to_pop(cx: &mut Context, args: Args, end: End) -> Outcome {
     let (keys, timeout) = args.keys_and_timeout()?;
-    cx.reply_when_served(cx.store.brpop(keys, timeout))
+    let first = keys.clone().bytes()?;
+    let ready = if end == End::Left { cx.store.lpop(first) } else { cx.store.rpop(first) };
+    match (ready?, end) {
+        (Some(value), _) => cx.reply((first, &value)),
+        (None, End::Left) => cx.reply_when_served(cx.store.blpop(keys, timeout)),
+        (None, End::Right) => cx.reply_when_served(cx.store.brpop(keys, timeout)),
+    }
 }
 
 fn blmpop(cx: &mut Context, mut args: Args) -> Outcome {
@@ -235,10 +246,11 @@ fn wait_to_move(
     [from, to]: [End; 2],
     timeout: Duration,
 ) -> Outcome {
-    if cx.can_wait() {
-        cx.reply_when_served(cx.store.blmove(source, destination, from, to, timeout))
-    } else {
-        // Here Redis says "nothing" with LMOVE's null, not with that of a timeout.
-        cx.reply(cx.store.lmove(source, destination, from, to)?)
+    match cx.store.lmove(source, destination, from, to)? {
+        None if cx.can_wait() => {
+            cx.reply_when_served(cx.store.blmove(source, destination, from, to, timeout))
+        }
+        // Where it cannot wait, Redis says "nothing" with LMOVE's null, not with a timeout's.
+        moved => cx.reply(moved),
     }
 }

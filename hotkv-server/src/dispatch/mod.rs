@@ -47,7 +47,7 @@ pub(crate) fn serve(cx: &mut Context, request: Args) {
 }
 
 /// Runs a client's command that the gate has admitted, and writes its reply or its error.
-#[inline]
+#[inline(always)]
 pub(crate) fn call(cx: &mut Context, command: &'static Command, request: Args) {
     if cx.server.monitors.is_any() {
         run_monitored(cx, Origin::Client, command, request.clone());
@@ -80,7 +80,7 @@ fn run_monitored(cx: &mut Context, origin: Origin, command: &'static Command, re
     }
 }
 
-#[inline]
+#[inline(always)]
 fn run(cx: &mut Context, command: &'static Command, mut request: Args) {
     request.split_off(command.name_words());
     let start = cx.out.bytes.len();

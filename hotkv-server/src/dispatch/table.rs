@@ -59,7 +59,7 @@ impl Table {
     }
 
     /// The command or subcommand that `request` calls.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, request: &Args) -> Outcome<&'static Command> {
         let name = request.get(0).unwrap_or_default();
         let command = self.top_level(name).ok_or_else(|| unknown_command(request.clone()))?;
@@ -76,7 +76,7 @@ impl Table {
         parts.next().map_or(Some(command), |word| subcommand(command, word).ok())
     }
 
-    #[inline]
+    #[inline(always)]
     fn top_level(&self, name: &[u8]) -> Option<&'static Command> {
         let name = Name::of(name)?;
         self.by_name.find(name.hash(), |(known, _)| *known == name).map(|(_, command)| *command)

@@ -70,12 +70,12 @@ impl StreamId {
 fn parse_part(text: &[u8]) -> Option<u64> {
     let text = text.trim_ascii_start();
     let digits = text.strip_prefix(b"+").unwrap_or(text);
-    if digits.is_empty() {
-        return None;
-    }
-    digits.iter().try_fold(0_u64, |number, &byte| {
-        let digit = char::from(byte).to_digit(10)?;
-        number.checked_mul(10)?.checked_add(digit.into())
+    let digit = |byte: &u8| byte.is_ascii_digit().then(|| u64::from(byte - b'0'));
+    // Nineteen digits cannot overflow.
+    let (safe, rest) = digits.split_at(digits.len().min(19));
+    let number = safe.iter().try_fold(0, |number, byte| Some(number * 10 + digit(byte)?));
+    rest.iter().try_fold(number.filter(|_| !safe.is_empty())?, |number, byte| {
+        number.checked_mul(10)?.checked_add(digit(byte)?)
     })
 }
 
