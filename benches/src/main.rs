@@ -25,6 +25,7 @@ const SECTIONS: &[Section] = &[
     served::waiting::SECTION,
     served::durability::SECTION,
     served::replication::SECTION,
+    served::cluster::SECTION,
     served::memory::SECTION,
     served::production::SECTION,
     embedded::contention::SECTION,

@@ -2,6 +2,7 @@
 
 pub mod bullmq;
 pub mod client;
+pub mod cluster;
 mod due;
 pub mod durability;
 mod load;

@@ -36,7 +36,20 @@ pub struct Server {
 impl Server {
     /// Returns once the server answers.
     pub fn start(contender: Contender, storage: Storage, options: &Options) -> Result<Self> {
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        Self::start_with(contender, storage, options, "")
+    }
+
+    pub fn free_address() -> Result<SocketAddr> {
+        Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+    }
+
+    pub fn start_with(
+        contender: Contender,
+        storage: Storage,
+        options: &Options,
+        flags: &str,
+    ) -> Result<Self> {
+        let address = Self::free_address()?;
         let folder = scratch_folder()?;
         let output = File::create(folder.path().join(OUTPUT_FILE))?;
         let program = options.program(contender);
@@ -45,6 +58,7 @@ impl Server {
             .args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--dir"])
             .arg(folder.path())
             .args(settings(contender, storage))
+            .args(flags.split_whitespace())
             .stdin(Stdio::null())
             .stdout(output.try_clone()?)
             .stderr(output);

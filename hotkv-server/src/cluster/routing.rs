@@ -61,12 +61,23 @@ impl Routing {
         self.pledge.is_some()
     }
 
-    /// Lets a command at a slot, or says why not.
+    /// Lets a command at a slot that this node serves.
     #[inline]
+    fn enter_own(&mut self, slot: Slot) -> bool {
+        match &self.routes {
+            Some(routes) if routes.get(slot) == Route::Served && !self.is_down => {
+                self.pledge.get_or_insert(routes.tenure);
+                self.slot = slot;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// Lets a command at any slot, or says why not.
     fn enter(&mut self, slot: Slot, is_read: impl FnOnce(&Self) -> bool) -> Result<(), Barrier> {
-        let Some(routes) = &self.routes else { return Ok(()) };
+        let (false, Some(routes)) = (self.enter_own(slot), &self.routes) else { return Ok(()) };
         match routes.get(slot) {
-            Route::Served if !self.is_down => _ = self.pledge.get_or_insert(routes.tenure),
             Route::Held if !self.is_down => return Err(Barrier::Held),
             Route::Copied if !self.is_down && is_read(self) => {}
             _ => return Err(Barrier::Closed(routes.redirection(slot, self.is_down))),
@@ -114,8 +125,16 @@ enum Barrier {
 
 /// The gate's check, for a connection whose [`Routing::is_on`]. It may postpone the command.
 pub(crate) fn admit(cx: &mut Context, command: &'static Command, request: &Args) -> Outcome {
+    match slot_of(command, request, None)? {
+        Some(slot) if cx.session.routing.enter_own(slot) => Ok(()),
+        slot => admit_other(cx, command, slot),
+    }
+}
+
+#[inline(never)]
+fn admit_other(cx: &mut Context, command: &'static Command, slot: Option<Slot>) -> Outcome {
     let Session { routing, transaction, .. } = &mut *cx.session;
-    let entered = match (slot_of(command, request, None)?, transaction) {
+    let entered = match (slot, transaction) {
         (Some(_), _) if command.name == "sunsubscribe" => Ok(()),
         (Some(slot), _) => routing.enter(slot, |routing| routing.may_read_copy(command)),
         (None, Some(queue)) if command.name == "exec" => {

@@ -69,6 +69,7 @@ impl Keys {
         mut visit: impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
         if self.are_movable() || self.step > 1 {
+            std::hint::cold_path();
             return self.of(request).into_iter().flatten().try_for_each(visit);
         }
         (self.first as usize..self.end(request))

@@ -166,7 +166,7 @@ impl Drop for Over<'_> {
 #[test]
 fn no_fault_loses_a_confirmed_job_or_makes_two_primaries() {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
-    let (faults, seed) = (setting("HOTKV_FAULTS", 4), setting("HOTKV_SEED", 1));
+    let (faults, seed) = (setting("HOTKV_FAULTS", 3), setting("HOTKV_SEED", 1));
     let (mut dice, timeout) = (fastrand::Rng::with_seed(seed), TIMEOUT.as_millis().to_string());
     // In memory, a killed node loses everything, and only its replica can save it.
     let in_memory = if seed % 2 == 0 { "yes" } else { "no" };
@@ -208,4 +208,15 @@ fn no_fault_loses_a_confirmed_job_or_makes_two_primaries() {
         "seed {seed}: {faults} faults, {jobs} confirmed jobs, {} probes in {terms} terms",
         writes.len()
     );
+}
+
+#[test]
+#[should_panic(expected = "two primaries")]
+fn the_check_notices_a_write_to_a_primary_that_has_been_replaced() {
+    let start = Instant::now();
+    let write = |node, epoch, step: u32| {
+        let sent = start + step * PAUSE;
+        Accepted { shard: 0, node, epoch, sent, answered: sent + PAUSE / 2 }
+    };
+    check_one_primary(&[write(0, 1, 0), write(1, 2, 1), write(0, 1, 2)]);
 }

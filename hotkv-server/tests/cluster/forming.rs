@@ -72,12 +72,12 @@ fn links_need_the_password_that_clients_need() {
 #[test]
 fn a_node_that_is_behind_the_log_is_sent_a_snapshot() {
     let mut rig = Rig::cluster(1, 0, &LONG_TIMEOUT);
-    let (mut client, id) = (rig.client(0), rig.id(0));
-    for _ in 0..600 {
-        assert_eq!(
-            client.run(&format!("CLUSTER FORGET {}", "0".repeat(40))).text()[..16],
-            *"ERR Unknown node"
-        );
+    // Even a change that is refused takes an entry. Clients that ask together share the syncs.
+    let (mut clients, id) = ([(); 30].map(|()| rig.client(0)), rig.id(0));
+    let forget = format!("CLUSTER FORGET {}", "0".repeat(40));
+    for _ in 0..20 {
+        clients.iter_mut().for_each(|client| client.send(&forget));
+        clients.iter_mut().for_each(|it| assert!(it.read().text().starts_with("ERR Unknown node")));
     }
     let late = rig.add_node();
     assert_eq!(rig.meet(late, 0), "+OK");

@@ -117,7 +117,7 @@ fn stalled_move() -> Rig {
 
 #[test]
 fn a_move_that_either_side_dies_in_or_that_is_cancelled_leaves_the_jobs_in_one_place() {
-    for victim in [Some(0), Some(1), None] {
+    let interrupt = |victim| {
         let mut rig = stalled_move();
         match victim {
             Some(victim) => {
@@ -133,5 +133,8 @@ fn a_move_that_either_side_dies_in_or_that_is_cancelled_leaves_the_jobs_in_one_p
         eventually("the copies are gone", || {
             [1, 3].map(|node| rig.run(node, "DBSIZE")) == [":0"; 2]
         });
-    }
+    };
+    thread::scope(|scope| {
+        _ = [Some(0), Some(1), None].map(|it| scope.spawn(move || interrupt(it)))
+    });
 }
