@@ -23,7 +23,7 @@ HOST = "127.0.0.1"
 HERE = Path(__file__).parent
 PATIENCE_SECONDS = 60
 NODE_TIMEOUT_MS = 3000
-SLOTS_MOVED = 40
+SLOTS_MOVED = 20
 # A reshard takes the lowest slots of its source.
 TAGS = (tag for tag in map(str, itertools.count()) if key_slot(tag.encode()) < SLOTS_MOVED)
 

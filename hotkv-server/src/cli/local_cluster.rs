@@ -16,6 +16,8 @@ use crate::Error;
 
 pub(super) const NAME: &str = "local-cluster";
 
+/// A node that has just restarted may not know yet that it has been given its slots.
+const FORMED_FILE: &str = "formed";
 const LOG_FILE: &str = "log";
 const NODE_TIMEOUT_MS: &str = "3000";
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -35,8 +37,9 @@ pub(super) fn run(arguments: impl Iterator<Item = OsString>) -> Result<ExitCode,
     let start = || {
         let nodes = ports.clone().map(|port| Node::start(&folder, port));
         let mut nodes = nodes.collect::<io::Result<Vec<_>>>()?;
-        if nodes[0].call("CLUSTER INFO")?.contains("cluster_slots_assigned:0\r") {
+        if !folder.join(FORMED_FILE).exists() {
             form(&mut nodes, shards.into())?;
+            fs::write(folder.join(FORMED_FILE), "")?;
         }
         for node in &mut nodes {
             node.await_reply("CLUSTER INFO", |info| info.contains("cluster_state:ok"))?;
