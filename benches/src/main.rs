@@ -1,5 +1,6 @@
 //! Runs the same workloads on hotkv and its peers, in turns, and prints the ratios as Markdown.
 
+mod chart;
 mod contender;
 mod embedded;
 mod jobs;
@@ -66,7 +67,7 @@ fn main() -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let mut status = ExitCode::SUCCESS;
+    let (mut status, mut bars) = (ExitCode::SUCCESS, Vec::new());
     for (section, rows) in picked {
         let results: Vec<_> =
             rows.into_iter().map(|row| (row, take_turns(row, &options))).collect();
@@ -74,6 +75,10 @@ fn main() -> Result<ExitCode> {
         if results.iter().any(|(_, figures)| figures.has_failures()) {
             status = ExitCode::FAILURE;
         }
+        bars.extend(results.iter().flat_map(|(row, figures)| chart::bars(row, figures)));
+    }
+    if let Some(path) = &options.chart {
+        std::fs::write(path, chart::svg(&bars))?;
     }
     Ok(status)
 }

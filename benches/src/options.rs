@@ -21,6 +21,7 @@ Usage: benches/compare [OPTION]... [ROW | GROUP]...
   --rounds N       Take the median of N runs (default 3)
   --seconds S      Length of one timed run (default 0.6)
   --minutes M      Length of the soak (default 20)
+  --chart FILE     Draw the rows' ratios to the peers as an SVG file
   --server PATH    Measure this hotkv-server instead of building one
   --build-only     Install and build, so that target/benches/release/compare can be run directly
 
@@ -36,6 +37,7 @@ pub struct Options {
     pub duration: Duration,
     /// How long the soak lasts.
     pub soak: Duration,
+    pub chart: Option<PathBuf>,
     pub help: bool,
     pub list_needs: bool,
     short: bool,
@@ -60,6 +62,7 @@ impl Options {
                 Long("rounds") => rounds = Some(parser.value()?.parse()?),
                 Long("seconds") => seconds = Some(parser.value()?.parse()?),
                 Long("minutes") => minutes = parser.value()?.parse()?,
+                Long("chart") => options.chart = Some(parser.value()?.into()),
                 Long("server") => options.server = Some(parser.value()?.into()),
                 Long("needs") => options.list_needs = true,
                 Short('h') | Long("help") => options.help = true,

@@ -49,7 +49,7 @@ fn verdict_cells(row: &Row, metric: usize, figures: &Figures) -> [String; 3] {
 }
 
 /// How many times better hotkv is than the target's reference, unless a figure is missing.
-fn ratio(target: &Target, row: &Row, metric: usize, figures: &Figures) -> Option<f64> {
+pub fn ratio(target: &Target, row: &Row, metric: usize, figures: &Figures) -> Option<f64> {
     let ours = figures.median(Hotkv, metric)?;
     let against = |theirs| row.metrics[metric].better.ratio(ours, theirs);
     match target {
