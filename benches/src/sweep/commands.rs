@@ -64,7 +64,6 @@ pub const FAMILIES: &[Family] = &[
             ZRANK z $item
             ZREVRANK z $item
             ZCOUNT z # +inf
-            ZLEXCOUNT z [$item +
             ZRANGE z # #
             ZRANGE z 0 9 WITHSCORES
             O(n) ZRANGE z 0 -1
@@ -72,8 +71,6 @@ pub const FAMILIES: &[Family] = &[
             ZREVRANGE z 0 9
             ZRANGEBYSCORE z # +inf LIMIT 0 10
             ZREVRANGEBYSCORE z # -inf LIMIT 0 10
-            ZRANGEBYLEX z [$item + LIMIT 0 10
-            ZREVRANGEBYLEX z [$item - LIMIT 0 10
             ZRANGESTORE to z 0 9
             ZRANDMEMBER z
             ZRANDMEMBER z 5 WITHSCORES
@@ -83,7 +80,6 @@ pub const FAMILIES: &[Family] = &[
             ZREM z $item; ZADD z # $item
             ZREMRANGEBYRANK z # #; ZADD z # $item
             ZREMRANGEBYSCORE z # #; ZADD z # $item
-            ZREMRANGEBYLEX z [$item [$item; ZADD z # $item
             ZADD z -1 $new; ZPOPMIN z
             ZADD z inf $new; ZPOPMAX z
             ZADD z -1 $new; BZPOPMIN z 1
@@ -100,6 +96,17 @@ pub const FAMILIES: &[Family] = &[
             O(n) ZDIFFSTORE to 2 z none
             O(n) COPY z copy REPLACE
             MEMORY USAGE z",
+    },
+    // Ranges of members are defined only where all scores are equal.
+    Family {
+        name: "lex",
+        is_keyspace: false,
+        fill: &[("ZADD z 0 $item", EACH)],
+        count: "ZCARD z",
+        steps: "ZLEXCOUNT z [$item +
+            ZRANGEBYLEX z [$item + LIMIT 0 10
+            ZREVRANGEBYLEX z [$item - LIMIT 0 10
+            ZREMRANGEBYLEX z [$item [$item; ZADD z 0 $item",
     },
     Family {
         name: "stream",
