@@ -96,9 +96,9 @@ impl Config {
 
     fn line_for(&self, setting: &Setting) -> String {
         let value = (setting.get)(self);
-        let is_bare = setting.is_list && !value.is_empty();
-        let value = if is_bare { value } else { words::quote(value.as_bytes()) };
-        format!("{} {value}", setting.name())
+        let parts = value.split(|letter| setting.is_list && letter == ' ');
+        let quoted = Vec::from_iter(parts.map(|part| words::quote(part.as_bytes())));
+        format!("{} {}", setting.name(), quoted.join(" "))
     }
 }
 

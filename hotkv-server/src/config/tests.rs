@@ -123,6 +123,19 @@ fn rewriting_changes_only_the_lines_that_are_wrong() {
 }
 
 #[test]
+fn any_text_survives_a_rewrite() {
+    for name in ["metrics-keys", "requirepass"] {
+        for text in ["it's", "\"a b\"", "#a \\x41 caf\u{e9}", "a\nport 1", ""] {
+            let file = file_with(format!("{name} before"));
+            let mut config = Config::from_file(&file).unwrap();
+            config.set(name, text).unwrap().rewrite(file.path()).unwrap();
+            let reread = Config::from_file(&file).unwrap();
+            assert_eq!((reread.get(name), reread.port), (config.get(name), config.port));
+        }
+    }
+}
+
+#[test]
 fn debug_output_hides_the_password() {
     let shown = format!("{:?}", Config::default().set("requirepass", "hunter2").unwrap());
     assert!(shown.contains("6379") && !shown.contains("hunter2"));
