@@ -32,6 +32,11 @@ pub(super) const FAMILY: Family = Family { name: "pubsub", commands: &[
 fn publish(cx: &mut Context, mut args: Args, is_sharded: bool) -> Outcome {
     let [channel, payload] = args.fixed()?;
     let message = Message { channel, payload, is_sharded };
+    // A transaction locks shards as it reaches them. Counting the keys reaches them all, so a
+    // subscriber that acts on the message waits for the writes that come after it.
+    if cx.store.is_transaction() {
+        cx.store.dbsize()?;
+    }
     #[cfg(feature = "cluster")]
     if !is_sharded && crate::cluster::broadcast(cx.server, message) {
         return cx.reply(pubsub::publish(cx.server, message));
