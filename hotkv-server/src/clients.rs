@@ -120,6 +120,14 @@ impl Client {
         self.status().waker = waker;
     }
 
+    /// Records how much the client has yet to read. One that is getting through it is not idle.
+    pub(crate) fn note_backlog(&self, bytes: usize) {
+        let mut status = self.status();
+        if bytes < std::mem::replace(&mut status.output_bytes, bytes) {
+            status.last_active = Instant::now();
+        }
+    }
+
     /// Ends the client's wait. Returns whether there was one that had not been served yet.
     pub(crate) fn unblock(&self, how: Unblock) -> bool {
         let unblocker = self.status().unblocker.take();

@@ -196,7 +196,7 @@ impl Connection {
     }
 
     fn check_backlog(&mut self) -> Result<(), Ending> {
-        self.session.client.status().output_bytes = self.output.backlog();
+        self.session.client.note_backlog(self.output.backlog());
         let kind = if self.session.is_monitor { Kind::Subscriber } else { self.session.kind };
         let limit = self.session.config.output_limit(kind);
         if self.output.exceeds(limit) { Err(Ending::OutputLimit) } else { Ok(()) }

@@ -1,4 +1,4 @@
-//! What no command reaches from outside: pushed frames, hand-overs and a failed sync.
+//! What no command reaches from outside: pushed frames, hand-overs, a failed sync and idleness.
 
 use hotkv_core::Db;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
@@ -77,4 +77,16 @@ async fn after_a_failed_sync_each_reply_of_the_batch_is_an_error() {
     let mut replies = String::new();
     peer.read_to_string(&mut replies).await.unwrap();
     assert_eq!(replies, ":1\r\n-ERR outcome unknown\r\n-ERR outcome unknown\r\n");
+}
+
+#[tokio::test]
+async fn a_client_that_is_reading_a_long_reply_is_not_idle() {
+    let (mut connection, mut peer) = connect();
+    let client = Arc::clone(&connection.session.client);
+    tokio::spawn(async move { drop(connection.run().await) });
+    peer.write_all(b"COMMAND\r\n").await.unwrap();
+    expect(&mut peer, "*").await;
+    let answered_at = client.status().last_active;
+    peer.read_exact(&mut [0; 4096]).await.unwrap();
+    assert!(client.status().last_active > answered_at);
 }
