@@ -1,13 +1,13 @@
 //! The backups that SAVE and BGSAVE write, one at a time.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tracing::{info, warn};
 
 use crate::server::Shared;
+use crate::unix_time;
 
 #[derive(Default)]
 pub(crate) struct Backups(Mutex<Status>);
@@ -23,7 +23,12 @@ pub(crate) struct Status {
 
 impl Default for Status {
     fn default() -> Self {
-        Self { is_running: false, has_failed: false, completed: 0, last_success: unix_seconds() }
+        Self {
+            is_running: false,
+            has_failed: false,
+            completed: 0,
+            last_success: unix_time().as_secs(),
+        }
     }
 }
 
@@ -51,12 +56,8 @@ pub(crate) fn start(server: &Arc<Shared>) -> Option<JoinHandle<hotkv_core::Resul
         (status.is_running, status.has_failed) = (false, outcome.is_err());
         if outcome.is_ok() {
             status.completed += 1;
-            status.last_success = unix_seconds();
+            status.last_success = unix_time().as_secs();
         }
         outcome
     }))
-}
-
-fn unix_seconds() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }

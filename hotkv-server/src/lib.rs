@@ -54,3 +54,8 @@ pub use server::Server;
 /// The version of Redis whose behaviour clients should expect.
 const REDIS_VERSION: &str = "7.2.11";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The time since the Unix epoch, or none of it on a clock that is set earlier.
+fn unix_time() -> std::time::Duration {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
+}

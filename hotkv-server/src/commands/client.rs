@@ -103,7 +103,7 @@ fn list(cx: &mut Context, mut args: Args) -> Outcome {
         clients.retain(|client| client.status().kind == kind);
     } else if args.len() > 1 && args.keyword("id") {
         while !args.is_empty() {
-            let id: i64 = args.integer_or(i64::MIN..=i64::MAX, "Invalid client ID")?;
+            let id = args.any_integer_or("Invalid client ID")?;
             clients.extend(cx.server.clients.get(id as u64));
         }
     } else {

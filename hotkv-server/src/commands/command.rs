@@ -95,7 +95,7 @@ fn write_docs(out: &mut Reply, commands: &[&Command]) {
 
 fn getkeys(cx: &mut Context, request: Args) -> Outcome {
     let command = TABLE.find(&request).map_err(|_| Failure::new("Invalid command specified"))?;
-    if command.keys.first == 0 && !command.keys.are_movable() {
+    if command.keys.are_none() {
         return Err(Failure::new("The command has no key arguments"));
     }
     if !command.accepts(request.len()) {

@@ -3,6 +3,7 @@
 use constant_time_eq::constant_time_eq;
 
 use super::client::parse_name;
+use super::databases::parse_database;
 use super::prelude::*;
 use crate::REDIS_VERSION;
 use crate::connection::{Ending, Replies, Session};
@@ -55,10 +56,10 @@ fn echo(cx: &mut Context, mut args: Args) -> Outcome {
 
 fn hello(cx: &mut Context, mut args: Args) -> Outcome {
     const NOT_A_VERSION: &str = "Protocol version is not an integer or out of range";
-    let version = (!args.is_empty()).then(|| args.integer_or(i64::MIN..=i64::MAX, NOT_A_VERSION));
+    let version = (!args.is_empty()).then(|| args.any_integer_or(NOT_A_VERSION));
     let protocol = match version.transpose()? {
         None => cx.out.protocol,
-        Some(2_i64) => Protocol::Resp2,
+        Some(2) => Protocol::Resp2,
         Some(3) => Protocol::Resp3,
         Some(_) => return Err(Failure::coded("NOPROTO", "unsupported protocol version")),
     };
@@ -137,7 +138,7 @@ fn reset(cx: &mut Context, _: Args) -> Outcome {
 }
 
 fn select(cx: &mut Context, mut args: Args) -> Outcome {
-    let index = args.integer_in(i32::MIN.into()..=i32::MAX.into())?;
-    cx.store.select(usize::try_from(index).unwrap_or(usize::MAX))?;
+    let index = parse_database(cx, &mut args)?;
+    cx.store.select(index)?;
     cx.reply(())
 }

@@ -99,14 +99,9 @@ fn hrandfield(cx: &mut Context, mut args: Args) -> Outcome {
     if args.is_empty() {
         return cx.reply(cx.store.hrandfield(key, -1)?.pop());
     }
-    let count = args.integer_in(-i64::MAX..=i64::MAX)?;
-    let with_values = args.keyword("withvalues");
-    args.finish()?;
+    let (count, with_values) = args.random_count("withvalues")?;
     if !with_values {
         return cx.reply(cx.store.hrandfield(key, count)?);
-    }
-    if count.abs() > i64::MAX / 2 {
-        return Err(Failure::new("value is out of range"));
     }
     let entries = cx.store.hrandfield_with_values(key, count)?;
     if cx.out.is_resp3() {

@@ -2,13 +2,12 @@
 
 use std::fmt::{Display, Write as _};
 use std::sync::atomic::Ordering;
-use std::time::SystemTime;
 
 use super::prelude::*;
 use crate::dispatch::TABLE;
 use crate::memory::{self, Usage};
 use crate::pubsub::Topic;
-use crate::{REDIS_VERSION, VERSION};
+use crate::{REDIS_VERSION, VERSION, unix_time};
 
 #[rustfmt::skip]
 pub(super) const FAMILY: Family = Family { name: "server", commands: &[
@@ -83,10 +82,7 @@ fn server(cx: &Context, report: &mut Report) {
     report.field("process_id", std::process::id());
     report.field("run_id", &cx.server.run_id);
     report.field("tcp_port", if config.port == 0 { config.tls_port } else { config.port });
-    report.field(
-        "server_time_usec",
-        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros(),
-    );
+    report.field("server_time_usec", unix_time().as_micros());
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / (24 * 60 * 60));
     report.field("config_file", config.file.clone().unwrap_or_default().display());

@@ -25,9 +25,7 @@ fn bgrewriteaof(cx: &mut Context, _: Args) -> Outcome {
 /// SCHEDULE asks Redis to wait for a compaction to end. Here the two can run together.
 fn bgsave(cx: &mut Context, mut args: Args) -> Outcome {
     args.keyword("schedule");
-    if !args.is_empty() {
-        return Err(Failure::syntax());
-    }
+    args.finish()?;
     backups::start(cx.server).ok_or_else(already_saving)?;
     cx.out.status("Background saving started");
     Ok(())
@@ -48,8 +46,7 @@ fn already_saving() -> Failure {
 }
 
 fn lastsave(cx: &mut Context, _: Args) -> Outcome {
-    cx.out.unsigned(cx.server.backups.status().last_success);
-    Ok(())
+    cx.reply(cx.server.backups.status().last_success)
 }
 
 pub(super) fn info(cx: &Context, report: &mut Report) {

@@ -28,7 +28,7 @@ pub(super) fn parse_options_for<'a>(
 }
 
 /// Reads MATCH and COUNT.
-pub(super) fn parse_options(mut args: Args<'_>) -> Outcome<Scan<'_>> {
+fn parse_options(mut args: Args<'_>) -> Outcome<Scan<'_>> {
     let mut scan = Scan::default();
     while !args.is_empty() {
         parse_option(&mut args, &mut scan)?;

@@ -1,10 +1,10 @@
 //! The server's clock, and stopping it.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::prelude::*;
 use crate::connection::Ending;
+use crate::unix_time;
 
 #[rustfmt::skip]
 pub(super) const FAMILY: Family = Family { name: "server", commands: &[
@@ -17,15 +17,21 @@ fn shutdown(cx: &mut Context, mut args: Args) -> Outcome {
     if args.len() == 1 && args.keyword("abort") {
         return Err(Failure::new("No shutdown in progress."));
     }
-    let (mut save, mut no_save, mut now) = (false, false, false);
+    let (mut save, mut no_save, mut now, mut force) = (false, false, false, false);
     while let Some(option) = args.option() {
         match &*option {
             b"save" if !no_save => save = true,
             b"nosave" if !save => no_save = true,
             b"now" => now = true,
-            b"force" => {}
+            b"force" => force = true,
             _ => return Err(Failure::syntax()),
         }
+    }
+    // The caller expects the data back after a restart.
+    if save && !force && cx.store.log_status().is_none() {
+        return Err(Failure::new(
+            "This server keeps nothing on disk. Write a backup with SAVE, then send SHUTDOWN.",
+        ));
     }
     #[cfg(feature = "scripting")]
     if !no_save {
@@ -41,6 +47,6 @@ fn shutdown(cx: &mut Context, mut args: Args) -> Outcome {
 }
 
 fn time(cx: &mut Context, _: Args) -> Outcome {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let now = unix_time();
     cx.reply((now.as_secs().to_string(), now.subsec_micros().to_string()))
 }

@@ -3,15 +3,14 @@
 //! A missing argument is a syntax error. Handlers read in the order in which Redis checks, since
 //! that decides which of two errors a client gets.
 
-#![allow(dead_code)]
-
 use std::ops::{Deref, RangeInclusive};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use hotkv_core::number::{self, LongDouble};
 
 use super::{Failure, Outcome};
 use crate::resp::Args;
+use crate::unix_time;
 
 impl<'a> Args<'a> {
     /// The next argument as it is.
@@ -41,6 +40,11 @@ impl<'a> Args<'a> {
     ) -> Outcome<T> {
         let value = number::parse_i64(self.bytes()?).filter(|value| range.contains(value));
         value.and_then(|value| T::try_from(value).ok()).ok_or_else(|| Failure::new(message))
+    }
+
+    /// Any integer. Anything else gets the error `message`.
+    pub(crate) fn any_integer_or(&mut self, message: &'static str) -> Outcome<i64> {
+        self.integer_or(i64::MIN..=i64::MAX, message)
     }
 
     /// An integer in `range`, with the error that states the range.
@@ -119,6 +123,16 @@ impl<'a> Args<'a> {
         };
         self.finish()?;
         Ok((keys, side, count))
+    }
+
+    /// Reads `count [word]`, as HRANDFIELD and ZRANDMEMBER take them, and says if `word` is there.
+    pub(crate) fn random_count(mut self, word: &str) -> Outcome<(i64, bool)> {
+        let (count, has_word) = (self.integer_in(-i64::MAX..=i64::MAX)?, self.keyword(word));
+        self.finish()?;
+        if has_word && count.abs() > i64::MAX / 2 {
+            return Err(Failure::new("value is out of range"));
+        }
+        Ok((count, has_word))
     }
 
     /// Fails if any argument is left.
@@ -202,9 +216,8 @@ fn negative_timeout() -> Failure {
 /// Redis refuses a timeout whose deadline, in Unix milliseconds, overflows 63 bits.
 fn within_range(timeout: Duration) -> Outcome<Duration> {
     const LATEST: Duration = Duration::from_millis(i64::MAX as u64);
-    let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     // The first test spares every sensible timeout the clock.
-    if timeout.as_secs() > u32::MAX.into() && timeout.saturating_add(now()) > LATEST {
+    if timeout.as_secs() > u32::MAX.into() && timeout.saturating_add(unix_time()) > LATEST {
         return Err(Failure::new("timeout is out of range"));
     }
     Ok(timeout)

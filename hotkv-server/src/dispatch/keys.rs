@@ -55,7 +55,6 @@ impl Keys {
         self.movable.is_some()
     }
 
-    #[cfg(feature = "cluster")]
     pub(crate) fn are_none(&self) -> bool {
         self.first == 0 && !self.are_movable()
     }

@@ -3,7 +3,6 @@
 use std::fmt::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
@@ -14,6 +13,7 @@ use crate::dispatch::Flag::{Admin, NoMulti, NoScript, Stale};
 use crate::dispatch::{Command, Context, Family, Keys, Outcome};
 use crate::resp::Args;
 use crate::server::Shared;
+use crate::unix_time;
 
 #[rustfmt::skip]
 pub(crate) const FAMILY: Family = Family { name: "server", commands: &[
@@ -83,7 +83,7 @@ pub(crate) fn show(cx: &Context, origin: Origin, command: &Command, request: &Ar
 }
 
 fn describe(cx: &Context, origin: Origin, command: &Command, request: &Args) -> String {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let now = unix_time();
     let endpoints = &cx.session.client.endpoints;
     let (scheme, source) = match origin {
         #[cfg(feature = "scripting")]

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -10,6 +10,7 @@ use super::shown::{self, Extent};
 use crate::dispatch::Flag::{Admin, Stale};
 use crate::dispatch::{Command, Context, Failure, Family, Keys, Outcome};
 use crate::resp::{Args, Encode, Reply};
+use crate::unix_time;
 
 #[rustfmt::skip]
 pub(crate) const FAMILY: Family = Family { name: "server", commands: &[
@@ -65,7 +66,7 @@ fn consider(cx: &Context, command: &Command, request: &Args, duration: Duration)
     let client = &cx.session.client;
     let mut entry = Entry {
         id: 0,
-        unix_seconds: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        unix_seconds: unix_time().as_secs(),
         micros: duration.as_micros() as u64,
         words: shown::words(command, request, EXTENT).into_iter().map(Cow::into_owned).collect(),
         address: client.endpoints.remote.clone(),

@@ -29,7 +29,7 @@ impl<'a> Invocation<'a> {
     pub fn parse(all: Args<'a>, bad_count: &'static str) -> Outcome<Self> {
         let mut args = all.clone();
         let target = args.bytes()?;
-        let count: i64 = args.integer_or(i64::MIN..=i64::MAX, bad_count)?;
+        let count = args.any_integer_or(bad_count)?;
         let count =
             usize::try_from(count).map_err(|_| Failure::new("Number of keys can't be negative"))?;
         let keys = args.split_off(count);

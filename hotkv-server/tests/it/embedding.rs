@@ -48,6 +48,22 @@ async fn a_clients_shutdown_stops_the_server_and_not_the_database() {
     assert_eq!(db.llen("jobs").unwrap(), 1);
 }
 
+#[test]
+fn shutdown_save_stops_only_a_server_that_keeps_its_data_unless_forced() {
+    let in_memory = Embedded::start();
+    let mut client = in_memory.client();
+    assert!(client.run("SHUTDOWN SAVE").text().contains("keeps nothing on disk"));
+    assert_eq!(client.run("PING"), "+PONG");
+    client.send("SHUTDOWN SAVE FORCE");
+    assert_eq!(client.read_until_closed(), "");
+
+    let folder = tempfile::tempdir().unwrap();
+    let durable = Embedded::serving(Db::open(folder.path()).unwrap(), &[]);
+    let mut client = durable.client();
+    client.send("SHUTDOWN SAVE");
+    assert_eq!(client.read_until_closed(), "");
+}
+
 #[tokio::test]
 async fn a_server_that_cannot_listen_says_where() {
     let first = Embedded::start();

@@ -1,13 +1,13 @@
 //! XINFO.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use hotkv_core::Error;
 use hotkv_core::stream::{
     ConsumerInfo, GroupDetails, GroupInfo, PendingEntry, StreamDetails, StreamId, StreamInfo,
 };
 
-use super::has_stream;
+use super::{has_stream, millis};
 use crate::commands::prelude::*;
 
 pub(super) fn consumers(cx: &mut Context, mut args: Args) -> Outcome {
@@ -41,10 +41,6 @@ fn parse_full(cx: &Context, mut args: Args) -> Outcome<Option<usize>> {
         }
         _ => Err(Failure::bad_subcommand(cx.command)),
     }
-}
-
-pub(super) fn millis(duration: Duration) -> i64 {
-    duration.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 fn unix_millis(time: SystemTime) -> i64 {

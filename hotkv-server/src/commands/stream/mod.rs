@@ -7,6 +7,8 @@ mod info;
 mod pending;
 mod read;
 
+use std::time::Duration;
+
 use super::prelude::*;
 
 const STREAMS: Keys = Keys::NONE.and_found_by(read::find_keys);
@@ -43,6 +45,15 @@ pub(super) const FAMILY: Family = Family { name: "stream", commands: &[
     Command::new("xsetid", -3, &[Write, DenyOom], Keys::ONE, entries::xsetid, "Overwrites the last id and the counters of a stream."),
     Command::new("xtrim", -4, &[Write], Keys::ONE, entries::xtrim, "Removes the oldest entries of a stream."),
 ]};
+
+/// `None` if it is negative.
+fn duration(milliseconds: i64) -> Option<Duration> {
+    milliseconds.try_into().ok().map(Duration::from_millis)
+}
+
+fn millis(duration: Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX)
+}
 
 // The engine takes arguments already parsed, but Redis often looks at the key first and so reports
 // its faults first. A handler whose arguments are bad asks these for the error that takes priority.

@@ -1,6 +1,6 @@
 //! Acknowledging, releasing, listing and claiming pending entries.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use hotkv_core::stream::{
     ClaimOptions, Claimed, DeliveryTime, Nack, NackOptions, PendingEntry, PendingFilter,
@@ -8,8 +8,7 @@ use hotkv_core::stream::{
 };
 
 use super::ids::{counted_ids, parse_id, parse_ids, parse_range, parse_start};
-use super::info::millis;
-use super::{has_group, require_group};
+use super::{duration, has_group, millis, require_group};
 use crate::commands::prelude::*;
 
 pub(super) fn xack(cx: &mut Context, mut args: Args) -> Outcome {
@@ -81,7 +80,7 @@ pub(super) fn xclaim(cx: &mut Context, mut args: Args) -> Outcome {
 
 /// The ids, the options, and whether JUSTID was given.
 fn parse_claim(mut args: Args) -> Outcome<(Vec<StreamId>, ClaimOptions, bool)> {
-    let min_idle = duration(any_integer(&mut args, "Invalid min-idle-time argument for XCLAIM")?);
+    let min_idle = duration(args.any_integer_or("Invalid min-idle-time argument for XCLAIM")?);
     let ids: Vec<_> = args.clone().map_while(|id| StreamId::parse(id, 0)).collect();
     args.split_off(ids.len());
     let (mut options, mut just_ids) = (ClaimOptions::from(min_idle.unwrap_or_default()), false);
@@ -91,17 +90,16 @@ fn parse_claim(mut args: Args) -> Outcome<(Vec<StreamId>, ClaimOptions, bool)> {
             b"justid" => just_ids = true,
             _ if args.is_empty() => return Err(unrecognized("XCLAIM", word)),
             b"idle" => {
-                let idle = any_integer(&mut args, "Invalid IDLE option argument for XCLAIM")?;
+                let idle = args.any_integer_or("Invalid IDLE option argument for XCLAIM")?;
                 options.delivered = duration(idle).map(DeliveryTime::Ago);
             }
             b"time" => {
-                let time = any_integer(&mut args, "Invalid TIME option argument for XCLAIM")?;
+                let time = args.any_integer_or("Invalid TIME option argument for XCLAIM")?;
                 let time = duration(time).and_then(|time| SystemTime::UNIX_EPOCH.checked_add(time));
                 options.delivered = time.map(DeliveryTime::At);
             }
             b"retrycount" => {
-                let count =
-                    any_integer(&mut args, "Invalid RETRYCOUNT option argument for XCLAIM")?;
+                let count = args.any_integer_or("Invalid RETRYCOUNT option argument for XCLAIM")?;
                 options.deliveries = count.try_into().ok();
             }
             b"lastid" => options.last_id = Some(parse_id(args.bytes()?)?),
@@ -114,7 +112,7 @@ fn parse_claim(mut args: Args) -> Outcome<(Vec<StreamId>, ClaimOptions, bool)> {
 pub(super) fn xautoclaim(cx: &mut Context, mut args: Args) -> Outcome {
     const MAX_COUNT: i64 = i64::MAX / 16;
     let [key, group, consumer] = args.fixed()?;
-    let idle = duration(any_integer(&mut args, "Invalid min-idle-time argument for XAUTOCLAIM")?);
+    let idle = duration(args.any_integer_or("Invalid min-idle-time argument for XAUTOCLAIM")?);
     let (idle, start) = (idle.unwrap_or_default(), parse_start(args.bytes()?)?);
     let (mut count, mut just_ids) = (100, false);
     while !args.is_empty() {
@@ -128,15 +126,6 @@ pub(super) fn xautoclaim(cx: &mut Context, mut args: Args) -> Outcome {
         true => cx.reply(cx.store.xautoclaim_justid(key, group, consumer, idle, start, count)?),
         false => cx.reply(cx.store.xautoclaim(key, group, consumer, idle, start, count)?),
     }
-}
-
-pub(super) fn any_integer(args: &mut Args, message: &'static str) -> Outcome<i64> {
-    args.integer_or(i64::MIN..=i64::MAX, message)
-}
-
-/// `None` if it is negative.
-pub(super) fn duration(milliseconds: i64) -> Option<Duration> {
-    milliseconds.try_into().ok().map(Duration::from_millis)
 }
 
 impl<T: Encode> Encode for Claimed<T> {

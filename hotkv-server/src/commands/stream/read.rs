@@ -4,10 +4,8 @@ use hotkv_core::Timeout;
 use hotkv_core::stream::{Batch, GroupEntry, GroupRead, GroupReadOptions, ReadFrom, StreamId};
 use smallvec::SmallVec;
 
-use super::has_group;
 use super::ids::parse_id;
-use super::info::millis;
-use super::pending::{any_integer, duration};
+use super::{duration, has_group, millis};
 use crate::commands::prelude::*;
 use crate::dispatch::parse_milliseconds;
 
@@ -86,7 +84,7 @@ impl<'a> Read<'a> {
                 options.no_ack = true;
             } else if is("claim", 1) && has_group {
                 let idle =
-                    any_integer(&mut args, "min-idle-time is not an integer or out of range")?;
+                    args.any_integer_or("min-idle-time is not an integer or out of range")?;
                 let negative = || Failure::new("min-idle-time must be a positive integer");
                 options.claim = Some(duration(idle).ok_or_else(negative)?);
             } else {

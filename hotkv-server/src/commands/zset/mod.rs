@@ -210,12 +210,7 @@ fn zrandmember(cx: &mut Context, mut args: Args) -> Outcome {
     if args.is_empty() {
         return cx.reply(cx.store.zrandmember(key)?.map(|scored| scored.member));
     }
-    let count = args.integer_in(-i64::MAX..=i64::MAX)?;
-    let with_scores = args.keyword("withscores");
-    args.finish()?;
-    if with_scores && count.abs() > i64::MAX / 2 {
-        return Err(Failure::new("value is out of range"));
-    }
+    let (count, with_scores) = args.random_count("withscores")?;
     reply_members(cx, &cx.store.zrandmember_count(key, count)?, with_scores)
 }
 

@@ -101,13 +101,7 @@ fn restore(cx: &mut Context, mut args: Args) -> Outcome {
 }
 
 fn check_at_most(cx: &Context, args: &Args, count: usize) -> Outcome {
-    if args.len() <= count {
-        return Ok(());
-    }
-    let name = cx.command.own_name();
-    Err(Failure::new(format!(
-        "unknown subcommand or wrong number of arguments for '{name}'. Try FUNCTION HELP."
-    )))
+    if args.len() <= count { Ok(()) } else { Err(Failure::bad_subcommand(cx.command)) }
 }
 
 fn list(cx: &mut Context, mut args: Args) -> Outcome {
