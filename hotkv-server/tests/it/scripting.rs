@@ -38,15 +38,19 @@ fn close(Embedded { server, db }: Embedded) {
 #[test]
 fn whoever_acts_on_a_scripts_message_finds_all_of_its_writes() {
     let server = Embedded::with(&[("io-threads", "4"), ("busy-reply-threshold", "0")]);
-    let (mut runner, mut subscriber) = (server.client(), server.client());
     let script = "redis.call('PUBLISH', 'events', 'queued')
         for i = 1, 5e6 do end
         redis.call('RPUSH', 'jobs', 'resize')";
-    subscriber.run("SUBSCRIBE events");
-    runner.write(Client::encode(&["EVAL", script, "0"]));
-    // This wakes the subscriber's task from outside, since the script's thread is taken.
-    while !subscriber.run("PING").to_string().contains("queued") {}
-    assert_eq!(server.db.llen("jobs").unwrap(), 1);
+    // Two, because the last task that a thread wakes waits for that thread.
+    let [mut runner, mut first, mut second] = [(); 3].map(|()| server.client());
+    first.run("SUBSCRIBE events");
+    second.run("SUBSCRIBE events");
+    for round in 1..=5 {
+        runner.write(Client::encode(&["EVAL", script, "0"]));
+        assert_eq!(first.read(), r#"["message", "events", "queued"]"#);
+        assert_eq!(server.db.llen("jobs").unwrap(), round);
+        runner.read();
+    }
 }
 
 #[test]
