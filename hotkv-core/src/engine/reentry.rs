@@ -1,12 +1,16 @@
-//! A transaction runs the user's code under locks. This keeps that code from asking for them again.
+//! Keeps the user's code from asking for locks that its thread holds: the body of a transaction is
+//! refused them, and wakers are put off until the unlock.
 
 use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::task::Waker;
 
 use super::Engine;
 use crate::{Error, Result};
 
 /// A transaction that is open on this thread.
 struct Frame {
+    /// Null for [`waking_afterwards`], which refuses nothing.
     engine: *const Engine,
     deferred: Vec<Box<dyn FnOnce()>>,
 }
@@ -47,13 +51,28 @@ pub(crate) fn when_unlocked(work: impl FnOnce() + 'static) {
     FRAMES.with(|frames| frames.borrow_mut()[0].deferred.push(Box::new(work)));
 }
 
+/// Wakes a task [`when_unlocked`]. A waker that panics must not strand those that come after it.
+#[inline]
+pub(crate) fn wake(waker: Waker) {
+    when_unlocked(|| _ = catch_unwind(AssertUnwindSafe(|| waker.wake())));
+}
+
+/// Runs `work`, which may move the log on while it holds locks, and only then wakes the tasks that
+/// were waiting for that.
+pub(crate) fn waking_afterwards<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+    let inside = Inside::enter(std::ptr::null())?;
+    let result = catch_unwind(AssertUnwindSafe(work));
+    inside.leave()();
+    result.unwrap_or_else(|panic| resume_unwind(panic))
+}
+
 /// Marks this thread as inside a transaction.
 #[must_use = "a transaction must be left"]
 pub(crate) struct Inside(());
 
 impl Inside {
     /// Fails only on a thread that is already destroying its thread-local values.
-    pub(crate) fn enter(engine: &Engine) -> Result<Self> {
+    pub(crate) fn enter(engine: *const Engine) -> Result<Self> {
         FRAMES
             .try_with(|frames| frames.borrow_mut().push(Frame { engine, deferred: Vec::new() }))
             .map_err(|_| {

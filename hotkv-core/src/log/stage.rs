@@ -9,6 +9,7 @@ use crossbeam_utils::Backoff;
 use parking_lot::{Condvar, Mutex};
 
 use super::Position;
+use crate::engine::reentry;
 
 /// A task's place among those waiting for a stage. Dropping it gives the place up.
 #[derive(Default)]
@@ -115,7 +116,7 @@ impl Stage {
         tasks.has_ended |= has_ended;
         let waiting = std::mem::take(&mut tasks.waiting);
         drop(tasks);
-        waiting.into_values().for_each(Waker::wake);
+        waiting.into_values().for_each(reentry::wake);
     }
 }
 
@@ -141,6 +142,6 @@ impl Drop for Turn<'_> {
         }
         drop(tasks);
         stage.turn_ended.notify_all();
-        served.into_iter().for_each(Waker::wake);
+        served.into_iter().for_each(reentry::wake);
     }
 }

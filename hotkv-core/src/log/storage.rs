@@ -87,7 +87,7 @@ impl Storage {
     fn spawn(self: &Arc<Self>, name: &str, run: impl FnOnce(&Self) + Send + 'static) -> Result<()> {
         let storage = Arc::clone(self);
         let thread = thread::Builder::new().name(name.to_owned()).spawn(move || {
-            // Somebody's waker may panic. Those who wait for this thread must not wait forever.
+            // If this thread panics, those who wait for it must not wait forever.
             if panic::catch_unwind(AssertUnwindSafe(|| run(&storage))).is_err() {
                 let panic = io::Error::other("a background thread has panicked");
                 storage.log.fail(&StorageError::io("write", storage.folder.path())(panic));

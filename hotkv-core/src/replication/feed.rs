@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::hub::Hub;
 use super::{Progress, Standing};
-use crate::engine::{self, Locked};
+use crate::engine::{self, Locked, reentry};
 use crate::{Db, Result};
 
 /// How much memory the records for replicas may take.
@@ -98,13 +98,15 @@ impl Db {
         &self,
         work: impl FnOnce(&mut Locked<'_>, Standing) -> R,
     ) -> Result<R> {
-        let (mut locked, journal) = (self.engine().lock_any()?, &self.engine().journal);
-        journal.ensure_history()?;
-        locked.all_shards().for_each(drop);
-        journal.keep_backlog();
-        let result = work(&mut locked, journal.standing());
-        locked.finish();
-        Ok(result)
+        reentry::waking_afterwards(|| {
+            let (mut locked, journal) = (self.engine().lock_any()?, &self.engine().journal);
+            journal.ensure_history()?;
+            locked.all_shards().for_each(drop);
+            journal.keep_backlog();
+            let result = work(&mut locked, journal.standing());
+            locked.finish();
+            Ok(result)
+        })
     }
 }
 

@@ -138,9 +138,10 @@ impl Hub {
     fn wake_sleepers(&self) {
         let mut state = self.state.lock();
         self.must_wake.store(false, Relaxed);
-        let wakers = state.readers.values_mut().filter_map(|reader| reader.waker.take()).collect();
+        let wakers: Wakers =
+            state.readers.values_mut().filter_map(|reader| reader.waker.take()).collect();
         drop(state);
-        wake(wakers);
+        wakers.into_iter().for_each(reentry::wake);
     }
 
     /// Adds a reader at `position`, if the backlog holds that.
@@ -250,7 +251,7 @@ impl Hub {
             wakers.extend(waits.range((first, 0)..(new + 1, 0)).map(|(_, waker)| waker.clone()));
         }
         drop(guard);
-        wake(wakers);
+        wakers.into_iter().for_each(reentry::wake);
         Ok(())
     }
 
@@ -260,12 +261,8 @@ impl Hub {
         state.revoked = Some((state.serial, error.clone()));
         let waits = std::mem::take(&mut state.waits);
         drop(state);
-        wake(waits.into_iter().flat_map(BTreeMap::into_values).collect());
+        waits.into_iter().flat_map(BTreeMap::into_values).for_each(reentry::wake);
     }
-}
-
-fn wake(wakers: Wakers) {
-    reentry::when_unlocked(|| wakers.into_iter().for_each(Waker::wake));
 }
 
 fn live(readers: &mut BTreeMap<u64, Reader>, id: u64) -> Result<&mut Reader> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::{History, Standing};
-use crate::engine::{Engine, Locked, Snapshot};
+use crate::engine::{Engine, Locked, Snapshot, reentry};
 use crate::journal::{Enlistment, Position, mark_of};
 use crate::log::Image;
 use crate::{Error, Result, StorageError};
@@ -65,16 +65,18 @@ impl Intake {
     /// a new one, this blocks for a sync.
     pub fn resume(&mut self, history: &History) -> Result<()> {
         self.reported = None;
-        let (mut locked, journal) = (self.tenure.lock()?, &self.tenure.engine.journal);
-        let own = journal.standing();
-        if !history.agrees_with(&own.history, own.offset) {
-            return Err(Error::Replication("the histories have diverged"));
-        }
-        journal.set_history(history.clone())?;
-        locked.all_shards().for_each(drop);
-        journal.keep_backlog();
-        locked.finish();
-        Ok(())
+        reentry::waking_afterwards(|| {
+            let (mut locked, journal) = (self.tenure.lock()?, &self.tenure.engine.journal);
+            let own = journal.standing();
+            if !history.agrees_with(&own.history, own.offset) {
+                return Err(Error::Replication("the histories have diverged"));
+            }
+            journal.set_history(history.clone())?;
+            locked.all_shards().for_each(drop);
+            journal.keep_backlog();
+            locked.finish();
+            Ok(())
+        })
     }
 
     /// Starts to load a snapshot that was taken at `standing`, beside the present data.
@@ -90,14 +92,16 @@ impl Intake {
     /// [`Error::InvalidRecord`] and the like if they do not fit the data. The database then counts
     /// as diverged, so that its next feed starts with a snapshot.
     pub fn apply(&mut self, records: &[u8]) -> Result<()> {
-        let (mut locked, journal) = (self.tenure.lock()?, &self.tenure.engine.journal);
-        let mut rest = records;
-        let result = locked.replay_from(&mut rest);
-        // The log must have what memory has, but not under the primary's name.
-        let disowned = if result.is_err() { journal.fork_history() } else { Ok(()) };
-        locked.record_verbatim(&records[..records.len() - rest.len()]);
-        locked.finish();
-        result.and(disowned)
+        reentry::waking_afterwards(|| {
+            let (mut locked, journal) = (self.tenure.lock()?, &self.tenure.engine.journal);
+            let mut rest = records;
+            let result = locked.replay_from(&mut rest);
+            // The log must have what memory has, but not under the primary's name.
+            let disowned = if result.is_err() { journal.fork_history() } else { Ok(()) };
+            locked.record_verbatim(&records[..records.len() - rest.len()]);
+            locked.finish();
+            result.and(disowned)
+        })
     }
 
     /// Has everything so far synced, whatever the mode, if there is a disk.
@@ -152,6 +156,10 @@ impl Load {
     /// Replaces the database's data in one step, in memory and on disk. It blocks while the
     /// snapshot is written, and readers see the old data until then.
     pub fn install(self) -> Result<()> {
+        reentry::waking_afterwards(|| self.store_and_exchange())
+    }
+
+    fn store_and_exchange(&self) -> Result<()> {
         let journal = &self.tenure.engine.journal;
         let mut staged = self.staging.lock_any()?;
         let mut held = None;

@@ -76,14 +76,16 @@ impl<A: Access> Store<A> {
     /// Makes a replica a primary, on a new branch of its history. With a data folder this blocks
     /// for a sync. On a primary it does nothing.
     pub fn promote(&self) -> Result<()> {
-        self.run_any(|locked| {
-            let journal = &locked.engine().journal;
-            if journal.is_replica() {
-                journal.fork_history()?;
-                locked.sweep_everything();
-                journal.set_role(false);
-            }
-            Ok(())
+        reentry::waking_afterwards(|| {
+            self.run_any(|locked| {
+                let journal = &locked.engine().journal;
+                if journal.is_replica() {
+                    journal.fork_history()?;
+                    locked.sweep_everything();
+                    journal.set_role(false);
+                }
+                Ok(())
+            })
         })
     }
 

@@ -3,7 +3,6 @@
 //! Whoever first moves the phase from `Waiting`, under the waiter's lock, decides how the wait
 //! ends. That lock comes after the shards' locks, and nobody waits for anything while holding it.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
@@ -247,8 +246,7 @@ impl<R: Request> Pending for Waiter<R> {
         let waker = state.waker.take();
         drop(state);
         if let Some(waker) = waker {
-            // A waker that panics must not strand the waiters that are released after it.
-            reentry::when_unlocked(|| _ = catch_unwind(AssertUnwindSafe(|| waker.wake())));
+            reentry::wake(waker);
         }
     }
 
