@@ -12,7 +12,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{info, warn};
 
-use super::{Broken, handshake};
+use super::Broken;
+use super::handshake::{self, NOT_READY};
 use crate::outgoing::{self, Address};
 use crate::server::Shared;
 
@@ -130,6 +131,8 @@ async fn hand_over(server: &Arc<Shared>, plan: &Plan) -> Result<Address, Broken>
     loop {
         match outgoing::connect(&config, &heir, &config.masterauth).await {
             Ok(mut peer) => match handshake::ask(&config, &mut peer, &words).await {
+                // BUSY or NOAUTH, say, tells nothing of what became of the earlier request.
+                Ok(Err(refusal)) if may_have_arrived && !refusal.ends_with(NOT_READY) => {}
                 Ok(answer) => return Ok(answer.map(|()| heir)?),
                 Err(_) => may_have_arrived = true,
             },

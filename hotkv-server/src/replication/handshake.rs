@@ -19,6 +19,8 @@ use crate::resp::Args;
 const VERSION: &str = "1";
 const UNANNOUNCED: &str = "*";
 
+/// The one refusal of a takeover which shows that no earlier request has succeeded.
+pub(super) const NOT_READY: &str = "this server is not a replica with all the primary's writes";
 const NOT_HOTKV: &str = "it is not a hotkv server, and only those can be replicated; the data here \
                          is kept, and REPLICAOF NO ONE makes it writable again";
 const UNRELATED: &str = "this primary's history is unrelated to the replica's, as after a restart \
@@ -112,7 +114,7 @@ pub(crate) fn take_over(cx: &mut Context, mut args: Args) -> Outcome {
             false => ours.history.parent().map(|(parent, _)| parent) == id,
         };
         if !is_ready || id.is_none() {
-            return Err(Failure::new("this server is not a replica with all the primary's writes"));
+            return Err(Failure::new(NOT_READY));
         }
         Ok(super::promote(server, &tx.as_any())?)
     })??;

@@ -1,5 +1,7 @@
 //! A primary giving up its role.
 
+use std::io::{BufReader, Write};
+use std::net::TcpListener;
 use std::thread;
 
 use super::*;
@@ -126,4 +128,25 @@ fn a_replica_that_refuses_leaves_the_primary_as_it_was() {
     write_through(&mut admin, "SET a 2", 1);
     assert_eq!(admin.info("role"), "master");
     assert!(old.log().contains("set masterauth"));
+}
+
+#[test]
+fn a_primary_does_not_go_back_while_its_heir_may_have_taken_over() {
+    let (old, heir) = (primary(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let port = heir.local_addr().unwrap().port().to_string();
+    let _replica = replica_of(old.port(), &["--in-memory", "--replica-announce-port", &port]);
+    let mut admin = old.client();
+    write_through(&mut admin, "SET a 1", 1);
+    assert_eq!(admin.run("FAILOVER"), "+OK");
+    let heir = thread::spawn(move || {
+        for answer in ["", "-BUSY a script is running\r\n", "+OK\r\n"] {
+            let (stream, _) = heir.accept().unwrap();
+            Value::read(&mut BufReader::new(&stream)).unwrap();
+            (&stream).write_all(answer.as_bytes()).unwrap();
+        }
+        heir
+    });
+    await_info(&mut admin, "master_failover_state:no-failover");
+    assert_eq!(admin.info("role"), "slave");
+    heir.join().unwrap();
 }
