@@ -4,6 +4,7 @@
 //! or names the epoch or move that it is meant for. One that is refused changes nothing.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use hotkv_core::slot::{self, Slot};
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,8 @@ use super::id::Id;
 use super::topology::{Card, Member, Move, Role, Topology};
 
 const FORGOTTEN_KEPT: usize = 32;
+/// The most that `cluster-node-timeout` can be. Every voter adds a member's timeout to its clock.
+const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Change {
@@ -89,6 +92,11 @@ impl Topology {
 
     pub(super) fn apply(&mut self, change: Change) -> Result {
         match change {
+            Change::Join { card, .. } | Change::Announce { card, .. }
+                if card.timeout > MAX_TIMEOUT =>
+            {
+                return refuse("The node's timeout is not valid");
+            }
             Change::Join { node, card, slots } => self.join(node, card, slots)?,
             Change::Announce { node, card } => self.announce(node, card)?,
             Change::Forget { node } if self.forgotten.contains(&node) => {}

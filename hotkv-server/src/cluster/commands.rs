@@ -11,7 +11,7 @@ use super::change::Change;
 use super::fault::{Result, refuse};
 use super::id::Id;
 use super::node::Node;
-use super::{Cluster, describe, link};
+use super::{Cluster, describe, link, routing};
 use crate::dispatch::Flag::{self, *};
 use crate::dispatch::{Command, Context, Failure, Family, Keys, Outcome};
 use crate::outgoing::Address;
@@ -200,10 +200,7 @@ fn migrate(cx: &mut Context, mut args: Args) -> Outcome {
             b"keys" if key.is_empty() => {
                 key = args.bytes()?;
                 if args.any(|other| slot::of(other) != slot::of(key)) {
-                    return Err(Failure::coded(
-                        "CROSSSLOT",
-                        "Keys in request don't hash to the same slot",
-                    ));
+                    return Err(routing::cross_slot());
                 }
             }
             b"copy" => return Err(Failure::new("MIGRATE moves whole slots, and cannot COPY")),

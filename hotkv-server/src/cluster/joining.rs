@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use hotkv_core::slot::Slot;
 use tokio::time::timeout;
@@ -17,9 +16,6 @@ use super::node::Node;
 use super::requests::Request;
 use super::topology::{Card, Topology};
 use crate::outgoing::Address;
-
-/// The most that `cluster-node-timeout` can be.
-const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 
 impl Node {
     pub(super) fn cluster_id(&self) -> Id {
@@ -78,9 +74,8 @@ impl Node {
         (node, card, slots): (Id, Card, Vec<Range<Slot>>),
         own_host: &str,
     ) -> Result<u64> {
-        if card.timeout > MAX_TIMEOUT || Address::parse_host(card.address.host.as_bytes()).is_none()
-        {
-            return refuse("The node's address or timeout is not valid");
+        if Address::parse_host(card.address.host.as_bytes()).is_none() {
+            return refuse("The node's address is not valid");
         }
         let _staying = self.stay().await?;
         if self.is_alone() {

@@ -190,9 +190,14 @@ pub(crate) fn admit_in_script(routing: &mut Routing, command: &Command, request:
 fn slot_of(command: &Command, request: &Args, mut so_far: Option<Slot>) -> Outcome<Option<Slot>> {
     command.keys.try_each(request, |key| match slot::of(key) {
         slot if *so_far.get_or_insert(slot) == slot => Ok(()),
-        _ => Err(Failure::coded("CROSSSLOT", "Keys in request don't hash to the same slot")),
+        _ => Err(cross_slot()),
     })?;
     Ok(so_far)
+}
+
+#[cold]
+pub(super) fn cross_slot() -> Failure {
+    Failure::coded("CROSSSLOT", "Keys in request don't hash to the same slot")
 }
 
 /// Looks at the failure with which a wait has ended. If its slot was taken away, the wait goes on

@@ -77,7 +77,10 @@ fn a_move_cannot_finish_once_either_side_has_restarted_or_been_replaced() {
 #[test]
 fn a_refused_change_leaves_no_trace() {
     let (a, b, stranger) = (A.into(), B.into(), 9.into());
+    let endless = Card { timeout: Duration::MAX, ..card(2) };
     for change in [
+        Change::Join { node: stranger, card: endless.clone(), slots: Vec::new() },
+        Change::Announce { node: a, card: endless },
         Change::Join { node: stranger, card: card(1), slots: vec![5..6, 200..201] },
         Change::AddSlots { node: a, slots: vec![1..2, 16384..16385] },
         Change::AddSlots { node: REPLICA.into(), slots: Vec::new() },
