@@ -10,7 +10,7 @@ pub(crate) use real::*;
 mod real {
     use std::ops::{Deref, DerefMut};
     use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-    use std::time::Duration;
+    use std::time::{Duration, Instant};
 
     pub(crate) use parking_lot::Mutex;
     use parking_lot::MutexGuard;
@@ -20,6 +20,10 @@ mod real {
     /// How long a thread lets others barge ahead before it asks for its turn.
     const PATIENCE: Duration = Duration::from_micros(500);
 
+    /// Handing over idles the lock until a sleeping thread has woken. Doing that at every unlock
+    /// would keep a crowd of threads starving for good, so it is done at most this often.
+    const TURN: Duration = Duration::from_micros(100);
+
     /// The pauses before each retry. Moving a shard to another core's cache costs several
     /// operations, so two busy threads do best when each gets a run of them.
     const BACK_OFF: [u32; 3] = [64, 128, 256];
@@ -28,18 +32,25 @@ mod real {
     #[derive(Default)]
     pub(crate) struct FairMutex<T> {
         starving: AtomicU32,
-        mutex: Mutex<T>,
+        mutex: Mutex<Guarded<T>>,
+    }
+
+    #[derive(Default)]
+    struct Guarded<T> {
+        value: T,
+        handed_over: Option<Instant>,
     }
 
     pub(crate) struct FairGuard<'a, T> {
         /// `None` only while it is being dropped.
-        guard: Option<MutexGuard<'a, T>>,
+        guard: Option<MutexGuard<'a, Guarded<T>>>,
         starving: &'a AtomicU32,
     }
 
     impl<T> FairMutex<T> {
         pub(crate) fn new(value: T) -> Self {
-            Self { starving: AtomicU32::new(0), mutex: Mutex::new(value) }
+            let mutex = Mutex::new(Guarded { value, handed_over: None });
+            Self { starving: AtomicU32::new(0), mutex }
         }
 
         #[inline(always)]
@@ -56,7 +67,7 @@ mod real {
         }
 
         #[cold]
-        fn lock_contended(&self) -> MutexGuard<'_, T> {
+        fn lock_contended(&self) -> MutexGuard<'_, Guarded<T>> {
             let retry = |pauses| {
                 (0..pauses).for_each(|_| std::hint::spin_loop());
                 self.mutex.try_lock()
@@ -71,7 +82,7 @@ mod real {
         }
 
         #[inline]
-        fn guard<'a>(&'a self, guard: MutexGuard<'a, T>) -> FairGuard<'a, T> {
+        fn guard<'a>(&'a self, guard: MutexGuard<'a, Guarded<T>>) -> FairGuard<'a, T> {
             FairGuard { guard: Some(guard), starving: &self.starving }
         }
     }
@@ -81,14 +92,14 @@ mod real {
 
         #[inline]
         fn deref(&self) -> &T {
-            self.guard.as_ref().expect("held until dropped")
+            &self.guard.as_ref().expect("held until dropped").value
         }
     }
 
     impl<T> DerefMut for FairGuard<'_, T> {
         #[inline]
         fn deref_mut(&mut self) -> &mut T {
-            self.guard.as_mut().expect("held until dropped")
+            &mut self.guard.as_mut().expect("held until dropped").value
         }
     }
 
@@ -102,8 +113,14 @@ mod real {
     }
 
     #[cold]
-    fn hand_over<T>(guard: Option<MutexGuard<'_, T>>) {
-        guard.into_iter().for_each(MutexGuard::unlock_fair);
+    fn hand_over<T>(guard: Option<MutexGuard<'_, Guarded<T>>>) {
+        let now = Instant::now();
+        if let Some(mut guard) = guard
+            && guard.handed_over.is_none_or(|then| now - then >= TURN)
+        {
+            guard.handed_over = Some(now);
+            MutexGuard::unlock_fair(guard);
+        }
     }
 }
 

@@ -107,7 +107,7 @@ impl Locked<'_> {
         let result = edit(value, &mut changes);
         let (impact, is_vacant) = (changes.impact, value.is_vacant());
         match (index, new) {
-            (Some(index), _) if is_vacant => drop(self.detach(key, index)),
+            (Some(index), _) if is_vacant => self.drop_vacant(key, index),
             (Some(_), _) if is_observed => self.announce(key, impact),
             (None, Some(new)) if impact.changed && !is_vacant => self.attach(key, new.into(), None),
             _ => {}
@@ -202,6 +202,12 @@ impl Locked<'_> {
         self.announce(key, Impact::TOTAL);
     }
 
+    #[inline(never)]
+    fn drop_vacant(&mut self, key: Key<'_>, index: usize) {
+        self.detach(key, index);
+    }
+
+    #[inline(always)]
     fn detach(&mut self, key: Key<'_>, index: usize) -> Entry {
         let hasher = &self.engine().hasher;
         let entry = self.shard(key).keyspace_mut(key.database).remove(index, key.hash, hasher);

@@ -68,7 +68,11 @@ impl Keyspace {
     /// Takes its arguments in registers, which a whole [`Key`] does not fit.
     #[inline(never)]
     fn find_hashed(&self, hash: u64, name: &[u8]) -> Option<usize> {
-        self.entries.find(hash, |entry| entry.key.is(name))
+        self.entries.find(
+            hash,
+            #[inline(always)]
+            |entry| entry.key.is(name),
+        )
     }
 
     #[inline(always)]
@@ -77,12 +81,14 @@ impl Keyspace {
     }
 
     /// Adds a key that is not there, without an expiry.
+    #[inline(always)]
     pub(crate) fn insert(&mut self, key: Key<'_>, value: Value, hasher: &KeyHasher) -> usize {
         let entry = Entry { key: key.bytes.into(), value, expiry: NEVER };
         SlotIndex::note(&mut self.slots, key.bytes, key.hash, true);
         self.entries.push(key.hash, entry, |entry| hasher.hash(&entry.key))
     }
 
+    #[inline(always)]
     pub(crate) fn remove(&mut self, index: usize, hash: u64, hasher: &KeyHasher) -> Entry {
         let entry = self.entries.swap_remove(index, hash, |entry| hasher.hash(&entry.key));
         SlotIndex::note(&mut self.slots, &entry.key, hash, false);

@@ -48,7 +48,11 @@ impl<T> Table<T> {
     /// The position of the item with this hash that `eq` accepts.
     #[inline]
     pub(crate) fn find(&self, hash: u64, mut eq: impl FnMut(&T) -> bool) -> Option<usize> {
-        self.index.find(hash, |position| eq(&self.items[position]))
+        self.index.find(
+            hash,
+            #[inline(always)]
+            |position| eq(&self.items[position]),
+        )
     }
 
     /// The heap bytes of the table itself, without what the items own.

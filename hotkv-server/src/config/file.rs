@@ -146,5 +146,6 @@ fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
         file.sync_all()?;
         fs::rename(&draft, path)
     };
-    finish().inspect_err(|_| drop(fs::remove_file(&draft)))
+    finish().inspect_err(|_| drop(fs::remove_file(&draft)))?;
+    File::open(path.with_file_name("."))?.sync_all()
 }

@@ -45,12 +45,12 @@ impl Chunk {
     }
 
     /// A chunk just large enough for `element`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(element: &[u8]) -> Self {
         let size = frames::size(element.len());
-        let mut chunk = Self::with_room(End::Right, size);
-        chunk.write(End::Right, element, size);
-        chunk
+        let mut buffer = iter::repeat_n(0, size).collect();
+        frames::write(make_mut(&mut buffer), element);
+        Self { buffer, start: 0, end: size as u16, len: 1, _niche: Niche::default() }
     }
 
     /// A chunk of full size that starts with `element` and grows towards `end`.
