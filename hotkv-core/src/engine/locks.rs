@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use crossbeam_utils::CachePadded;
+use smallvec::SmallVec;
 
 use super::shard::Shard;
 use crate::keyspace::Database;
@@ -73,14 +74,14 @@ pub(crate) struct Locks<'a> {
     /// Most operations hold only this one. Each comes with its index.
     first: Option<(usize, FairGuard<'a, Shard>)>,
     /// In index order.
-    others: Vec<(usize, FairGuard<'a, Shard>)>,
+    others: SmallVec<[(usize, FairGuard<'a, Shard>); 1]>,
     gate: Option<FairGuard<'a, Metadata>>,
 }
 
 impl<'a> Locks<'a> {
     #[inline]
     pub(super) fn none(shards: &'a Shards) -> Self {
-        Self { shards, first: None, others: Vec::new(), gate: None }
+        Self { shards, first: None, others: SmallVec::new(), gate: None }
     }
 
     /// Locks the shards of these keys, and the gate too if serving a waiter of one of them could
@@ -124,7 +125,7 @@ impl<'a> Locks<'a> {
     /// Leaves nothing to drop.
     #[inline(always)]
     pub(super) fn unlock(&mut self) {
-        if self.others.capacity() > 0 || self.gate.is_some() {
+        if !self.others.is_empty() || self.gate.is_some() {
             self.unlock_rest();
         }
         if let Some((_, guard)) = self.first.take() {
@@ -134,7 +135,7 @@ impl<'a> Locks<'a> {
 
     #[inline(never)]
     fn unlock_rest(&mut self) {
-        self.others = Vec::new();
+        self.others = SmallVec::new();
         self.gate = None;
     }
 

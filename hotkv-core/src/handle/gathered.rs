@@ -11,10 +11,13 @@ pub(crate) enum Gathered<T> {
 }
 
 impl<T> Gathered<T> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, item: T) {
+        if self.is_empty() { *self = Self::One(item) } else { self.push_another(item) }
+    }
+
+    fn push_another(&mut self, item: T) {
         *self = match std::mem::take(self) {
-            Self::Many(items) if items.is_empty() => Self::One(item),
             Self::One(first) => Self::Many(vec![first, item]),
             Self::Many(mut items) => {
                 items.push(item);

@@ -107,6 +107,7 @@ impl Connection {
             if let Err(ending) = poll_fn(|task| self.poll_work(task)).await {
                 return ending;
             }
+            let has_run_commands = self.has_work;
             self.run_batch();
             self.confirm().await;
             if let Some(ending) = self.session.ending.take() {
@@ -116,6 +117,12 @@ impl Connection {
             if self.session.deferred.is_none() && (self.has_work || self.input.was_filled()) {
                 let _ = poll_fn(|task| Poll::Ready(self.poll_flush(task))).await;
                 tokio::task::yield_now().await;
+            } else if has_run_commands
+                && !self.is_blocked
+                && self.server.clients.blocked.load(Ordering::Relaxed) > 0
+            {
+                // The workers that it may have served get their jobs before it gets its replies.
+                order::give_way();
             }
         }
     }

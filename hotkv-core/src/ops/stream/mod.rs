@@ -38,8 +38,6 @@ mod visit;
 
 use std::time::{Duration, SystemTime};
 
-use smallvec::SmallVec;
-
 pub use self::add::{AddOptions, IdempotenceLimits, NewId};
 pub use self::claim::{ClaimOptions, Claimed, DeliveryTime};
 pub use self::group::{GroupOptions, GroupStart};
@@ -50,6 +48,7 @@ pub use self::read::{Batch, ReadFrom};
 pub use self::read_group::{GroupEntry, GroupRead, GroupReadOptions, Prior};
 pub use self::remove::{Deletion, References, Trim};
 use crate::engine::Changes;
+use crate::handle::Gathered;
 use crate::types::stream::Stream;
 pub use crate::types::stream::{Fields, StreamId};
 use crate::{Access, Error, Result, Store, clock};
@@ -91,8 +90,8 @@ impl<A: Access> Store<A> {
 
 /// Ids are gathered before locking, because an iterator is the user's code.
 #[inline]
-fn collect_ids(ids: impl IntoIterator<Item = StreamId>) -> SmallVec<[StreamId; 4]> {
-    ids.into_iter().collect()
+fn collect_ids(ids: impl IntoIterator<Item = StreamId>) -> Gathered<StreamId> {
+    Gathered::from_iter(ids)
 }
 
 /// The engine's time in the unsigned form that ids and stamps have.

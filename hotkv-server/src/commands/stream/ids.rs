@@ -15,8 +15,13 @@ pub(super) fn parse_id(text: &[u8]) -> Outcome<StreamId> {
 }
 
 #[inline]
+#[inline(always)]
 pub(super) fn parse_ids(args: Args) -> Outcome<SmallVec<[StreamId; 4]>> {
-    args.map(parse_id).collect()
+    let mut ids = SmallVec::new();
+    for id in args {
+        ids.push(parse_id(id)?);
+    }
+    Ok(ids)
 }
 
 /// Like [`parse_id`], but `-` and `+` are the least and the greatest id.
