@@ -15,7 +15,6 @@ pub(super) fn parse_id(text: &[u8]) -> Outcome<StreamId> {
 }
 
 #[inline]
-#[inline(always)]
 pub(super) fn parse_ids(args: Args) -> Outcome<SmallVec<[StreamId; 4]>> {
     let mut ids = SmallVec::new();
     for id in args {
