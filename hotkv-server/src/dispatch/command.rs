@@ -155,7 +155,7 @@ impl Command {
 
     /// How many words of a request are the command's name.
     #[inline]
-    pub(super) fn name_words(&self) -> usize {
+    pub(crate) fn name_words(&self) -> usize {
         1 + usize::from(self.is_subcommand)
     }
 

@@ -22,9 +22,10 @@ pub(super) fn words<'a>(
 ) -> Vec<Cow<'a, [u8]>> {
     let count = request.len();
     let kept = if count > extent.words { extent.words - 1 } else { count };
+    let public = count_public(command, request.clone().take(kept));
     let show = |(index, word): (usize, &'a [u8])| match word.split_at_checked(extent.bytes_per_word)
     {
-        _ if is_secret(command, request, index) => REDACTED.into(),
+        _ if index >= public => REDACTED.into(),
         Some((start, rest @ [_, ..])) => {
             [start, format!("... ({} more bytes)", rest.len()).as_bytes()].concat().into()
         }
@@ -37,22 +38,35 @@ pub(super) fn words<'a>(
     words
 }
 
-/// It goes by the words before, and not by the command's grammar, so that a password in a malformed
-/// request is hidden too.
-fn is_secret(command: &Command, request: &Args, index: usize) -> bool {
-    let before = |distance| index.checked_sub(distance).and_then(|index| request.get(index));
-    let follows = |keyword: &str, distance| {
-        before(distance).is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()))
+/// How many of the first words are surely no part of a password. One that was not quoted has any
+/// number of words, so nothing is shown after a word that announces one or that is out of place.
+fn count_public<'a>(command: &Command, request: impl Iterator<Item = &'a [u8]>) -> usize {
+    let fits: fn(&[&[u8]], usize) -> bool = match command.name {
+        "auth" => return 1,
+        "config|set" => |words, index| index % 2 == 1 || setting(words[index]).is_some(),
+        "hello" => |words, index| match index {
+            1 => matches!(words[1], [b'0'..=b'9']),
+            _ => index % 2 == 1 || is_any(words[index], &["setname"]),
+        },
+        "migrate" => |words, index| {
+            let is_key = || words[6..index].iter().any(|word| is_any(word, &["keys"]));
+            index < 6 || is_any(words[index], &["copy", "replace", "keys"]) || is_key()
+        },
+        _ => return usize::MAX,
     };
-    match command.name {
-        "auth" => index > 0,
-        "hello" => follows("auth", 1) || follows("auth", 2),
-        "migrate" => follows("auth", 1) || follows("auth2", 1) || follows("auth2", 2),
-        // An unknown name may be a secret setting misspelt, or one that only Redis has.
-        "config|set" => before(1).filter(|_| index > 2).is_some_and(|name| {
-            let setting = str::from_utf8(name).ok().and_then(Setting::named);
-            setting.map_or(index % 2 == 1, Setting::is_secret)
-        }),
-        _ => false,
-    }
+    let words = Vec::from_iter(request);
+    let end = (command.name_words()..words.len()).find_map(|index| match words[index] {
+        word if is_any(word, &["auth", "auth2"]) => Some(index + 1),
+        word if setting(word).is_some_and(Setting::is_secret) => Some(index + 1),
+        _ => (!fits(&words, index)).then_some(index),
+    });
+    end.unwrap_or(usize::MAX)
+}
+
+fn setting(name: &[u8]) -> Option<&'static Setting> {
+    Setting::named(str::from_utf8(name).ok()?)
+}
+
+fn is_any(word: &[u8], keywords: &[&str]) -> bool {
+    keywords.iter().any(|keyword| word.eq_ignore_ascii_case(keyword.as_bytes()))
 }

@@ -28,6 +28,7 @@ fn it_shows_commands_as_text_without_passwords() {
     {
         client.run(line);
     }
+    client.run("HELLO 2 AUTH user two words");
     client.call(&["ECHO", &"x".repeat(5000)]);
     for expected in [
         r#"[0 client] "RPUSH" "jobs" "it's \"a\"\r\n+OK\\\xff\x1b""#,
@@ -36,6 +37,7 @@ fn it_shows_commands_as_text_without_passwords() {
         r#"[2 client] "MULTI""#,
         r#"[2 client] "PING""#,
         r#"[2 client] "EXEC""#,
+        r#"[2 client] "HELLO" "2" "AUTH" "(redacted)" "(redacted)" "(redacted)""#,
         &format!(r#"[2 client] "ECHO" "{}... (904 more bytes)""#, "x".repeat(4096)),
     ] {
         assert_eq!(next_line(&mut monitor), expected);

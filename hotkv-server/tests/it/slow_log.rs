@@ -42,12 +42,24 @@ fn passwords_are_hidden_even_in_requests_that_fail() {
         ("auth user secret", "auth * *"),
         ("HELLO 2 SETNAME me AUTH user secret", "HELLO 2 SETNAME me AUTH * *"),
         ("HELLO 9 auth secret", "HELLO 9 auth *"),
-        ("CONFIG SET requirepas secret timeout 0", "CONFIG SET requirepas * timeout 0"),
-        ("CONFIG SET timeout requirepass secret", "CONFIG SET timeout requirepass *"),
-        (
-            "CONFIG SET MasterAuth secret requirepass secret",
-            "CONFIG SET MasterAuth * requirepass *",
-        ),
+        ("HELLO 3 AUTH user two SETNAME words", "HELLO 3 AUTH * * * *"),
+        ("HELLO 3 SETNAME AUTH user secret", "HELLO 3 SETNAME AUTH * *"),
+        ("HELLO 3 ATUH user secret", "HELLO 3 * * *"),
+        ("HELLO user secret", "HELLO * *"),
+        ("CONFIG SET timeout 0 maxclients 99", "CONFIG SET timeout 0 maxclients 99"),
+        ("CONFIG SET timeout 0 MasterAuth secret", "CONFIG SET timeout 0 MasterAuth *"),
+        ("CONFIG SET requirepass open the timeout door", "CONFIG SET requirepass * * * *"),
+        ("CONFIG SET requirepas two words", "CONFIG SET * * *"),
+        ("CONFIG SET requirepass=two words", "CONFIG SET * *"),
+        ("CONFIG SET timeout requirepass port knock", "CONFIG SET timeout requirepass * *"),
+        #[cfg(feature = "cluster")]
+        ("MIGRATE h 1 k 0 9 REPLACE KEYS a b", "MIGRATE h 1 k 0 9 REPLACE KEYS a b"),
+        #[cfg(feature = "cluster")]
+        ("MIGRATE h 1 k 0 9 AUTH two keys words", "MIGRATE h 1 k 0 9 AUTH * * *"),
+        #[cfg(feature = "cluster")]
+        ("MIGRATE h 1 k AUTH2 user two words", "MIGRATE h 1 k AUTH2 * * *"),
+        #[cfg(feature = "cluster")]
+        ("MIGRATE h 1 k 0 9 ATUH secret", "MIGRATE h 1 k 0 9 * *"),
     ];
     cases.iter().for_each(|(line, _)| drop(client.run(line)));
     assert_eq!(logged(&mut client), cases.map(|(_, shown)| shown.replace('*', "(redacted)")));
