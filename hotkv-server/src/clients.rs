@@ -11,6 +11,7 @@ use hotkv_core::{Unblock, Unblocker};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::dispatch::Command;
+use crate::embargo::{Embargo, Hold};
 use crate::resp::Reply;
 
 /// The classes of client that CLIENT KILL and the output limits tell apart.
@@ -65,8 +66,17 @@ pub(crate) struct Status {
     pub(crate) unblocker: Option<Unblocker>,
     /// Frames from other tasks, in the protocol that the connection speaks.
     pub(crate) outbox: Reply,
+    /// Those of them that wait for their senders' syncs, in order.
+    held: Vec<Held>,
     /// Wakes the connection's task.
     pub(crate) waker: Waker,
+}
+
+/// Whole frames that may not go out yet, and so hold back whatever follows them.
+pub(crate) struct Held {
+    pub(crate) start: usize,
+    pub(crate) length: usize,
+    pub(crate) hold: Hold,
 }
 
 /// One connected client.
@@ -99,6 +109,7 @@ impl Client {
             is_blocked: false,
             unblocker: None,
             outbox: Reply::default(),
+            held: Vec::new(),
             waker: Waker::noop().clone(),
         };
         let (is_killed, has_mail) = Default::default();
@@ -137,34 +148,48 @@ impl Client {
     /// Sends frames that the client did not ask for. They go out between replies, and count
     /// towards its output limit.
     pub(crate) fn push(&self, write: impl FnOnce(&mut Reply)) {
-        let mut status = self.status();
-        write(&mut status.outbox);
-        if !self.has_mail.swap(true, Ordering::Release) {
-            status.waker.wake_by_ref();
-        }
+        self.push_within(0, &mut Embargo::default(), write);
     }
 
-    /// Like [`Self::push`], and says whether the outbox is still under `limit`, where 0 is none.
+    /// Like [`Self::push`], on behalf of another client. Says whether the outbox is still under
+    /// `limit`, where 0 is none.
     ///
     /// A connection enforces its own limits, but only when it runs. One long transaction or script
     /// could push without end before then.
-    pub(crate) fn push_within(&self, limit: usize, write: impl FnOnce(&mut Reply)) -> bool {
-        let mut is_within = true;
-        self.push(|out| {
-            write(out);
-            is_within = limit == 0 || out.bytes.len() < limit;
-        });
-        is_within
+    pub(crate) fn push_within(
+        &self,
+        limit: usize,
+        embargo: &mut Embargo,
+        write: impl FnOnce(&mut Reply),
+    ) -> bool {
+        let Status { outbox, held, waker, .. } = &mut *self.status();
+        let start = outbox.bytes.len();
+        write(outbox);
+        if embargo.applies() {
+            let length = outbox.bytes.len() - start;
+            match held.last_mut() {
+                Some(last) if last.start + last.length == start && embargo.will_end(&last.hold) => {
+                    last.length += length;
+                }
+                _ => held.push(Held { start, length, hold: embargo.hold() }),
+            }
+        }
+        if !self.has_mail.swap(true, Ordering::Release) {
+            waker.wake_by_ref();
+        }
+        limit == 0 || outbox.bytes.len() < limit
     }
 
-    /// Moves the frames that were pushed to the end of `out`.
     #[inline]
-    pub(crate) fn collect_pushed(&self, out: &mut Reply) {
-        if self.has_mail.load(Ordering::Acquire) {
-            let mut status = self.status();
-            self.has_mail.store(false, Ordering::Relaxed);
-            out.bytes.append(&mut std::mem::take(&mut status.outbox.bytes));
-        }
+    pub(crate) fn has_mail(&self) -> bool {
+        self.has_mail.load(Ordering::Acquire)
+    }
+
+    /// Empties the outbox.
+    pub(crate) fn take_mail(&self) -> (Vec<u8>, Vec<Held>) {
+        let mut status = self.status();
+        self.has_mail.store(false, Ordering::Relaxed);
+        (std::mem::take(&mut status.outbox.bytes), std::mem::take(&mut status.held))
     }
 }
 

@@ -28,6 +28,7 @@ mod commands;
 mod config;
 mod connection;
 mod dispatch;
+mod embargo;
 mod error;
 #[cfg(test)]
 mod manual;
@@ -44,6 +45,9 @@ mod stats;
 #[cfg_attr(not(feature = "tls"), path = "tls/absent.rs")]
 mod tls;
 
+#[cfg(all(feature = "cluster", feature = "fuzzing"))]
+#[doc(hidden)]
+pub use cluster::fuzzing as link_fuzzing;
 pub use config::Config;
 pub use error::Error;
 #[cfg(feature = "fuzzing")]

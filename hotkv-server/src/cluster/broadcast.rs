@@ -12,6 +12,7 @@ use super::fault::Result;
 use super::id::Id;
 use super::node::Node;
 use super::requests::Request;
+use crate::embargo::Embargo;
 use crate::pubsub::{self, Message};
 use crate::server::Shared;
 
@@ -76,7 +77,9 @@ impl Node {
 
     pub(super) fn deliver(&self, messages: &[Published]) -> Result {
         for Published { channel, payload } in messages {
-            pubsub::publish(&self.server, Message { channel, payload, is_sharded: false });
+            // The node that it comes from has waited for the writes behind it.
+            let message = Message { channel, payload, is_sharded: false };
+            pubsub::deliver(&self.server, message, &mut Embargo::default());
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Choosing a shard's primary: after one has gone silent or restarted, or on request.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
@@ -21,7 +21,6 @@ use super::topology::{Member, Topology};
 
 /// The metadata in which a primary signs its data. It is logged and copied with the keys.
 const SIGNATURE: &str = "cluster";
-const CATCH_UP_POLL: Duration = Duration::from_millis(1);
 
 /// How recent a node's copy of its shard's data is. The highest has every write that any of the
 /// others has confirmed.
@@ -234,13 +233,14 @@ impl Node {
     pub(super) async fn catch_up(self: &Arc<Self>, term: Term, goal: Standing) -> Result<Bid> {
         let catch_up = async {
             loop {
+                let progress = self.server.replication.next_progress();
                 if self.server.db.offset() >= goal.offset {
                     let bid = self.bid(|local| local.paused = Some(term)).await?;
                     if bid.standing >= Some(goal) {
                         return Ok(bid);
                     }
                 }
-                sleep(CATCH_UP_POLL).await;
+                progress.await;
             }
         };
         let is_behind = |_| Fault::Refused("The replica did not catch up in time".into());

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Twenty random bytes, spelled as forty hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(super) struct Id([u8; 20]);
+pub(crate) struct Id([u8; 20]);
 
 impl Id {
     /// `RandomState` is seeded by the system, so nodes that start at the same moment differ.

@@ -1,33 +1,34 @@
 //! Connections between nodes.
 //!
 //! A link begins as an ordinary client connection, so it passes the same password, TLS and
-//! protected mode. `CLUSTER LINK` then turns it into an exchange of frames, one request at a time:
-//! a 32-bit length, and a [`Request`] or its answer.
+//! protected mode. `CLUSTER LINK` then turns it into an exchange of [`Frames`], one [`Request`] and
+//! its answer at a time.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::timeout;
 use tracing::debug;
 
 use super::Cluster;
 use super::consensus::{Carrier, Later};
-use super::fault::{Fault, Result, decode, encode};
+use super::fault::{Fault, Result, decode, encode, not_now, refuse};
 use super::folder::Identity;
+use super::frames::{Frames, Traffic};
 use super::id::Id;
+use super::node::patience;
 use super::requests::{self, Caller, Request};
 use super::topology::Topology;
 use crate::Config;
-use crate::connection::{Ending, Socket};
+use crate::connection::Ending;
 use crate::dispatch::{Context, Failure, Outcome};
 use crate::outgoing::{self, Address, Peer};
 use crate::resp::Args;
@@ -35,29 +36,50 @@ use crate::server::Shared;
 
 const VERSION: &str = "1";
 const IDLE_LINKS_KEPT: usize = 4;
-/// Enough for a node's slots, however scattered.
-const MAX_STRANGER_FRAME: u32 = 1 << 20;
+/// For answers and for strangers' requests. It is enough for a node's slots, however scattered.
+const MAX_SMALL_FRAME: usize = 1 << 20;
+/// A member's request may carry the largest value or message that a client can send, and this much
+/// more: the rest of its parcel or batch.
+const FRAME_ALLOWANCE: usize = 64 << 20;
+const MAX_STRANGER_LINKS: usize = 64;
+/// Enough for a thousand nodes and the idle links of each.
+const MAX_MEMBER_LINKS: usize = 1024 * IDLE_LINKS_KEPT;
 
-/// What has crossed this node's links, without the headers of TCP.
-#[derive(Default)]
-pub(super) struct Traffic {
-    pub(super) messages_sent: AtomicU64,
-    pub(super) messages_received: AtomicU64,
-    pub(super) bytes_sent: AtomicU64,
+/// Room for the links that others open. Strangers cannot crowd the members out.
+pub(super) struct Places {
+    strangers: Arc<Semaphore>,
+    members: Arc<Semaphore>,
 }
 
+impl Places {
+    pub(super) fn new() -> Self {
+        let [strangers, members] =
+            [MAX_STRANGER_LINKS, MAX_MEMBER_LINKS].map(|count| Arc::new(Semaphore::new(count)));
+        Self { strangers, members }
+    }
+
+    fn take(&self, caller: Caller) -> Result<OwnedSemaphorePermit> {
+        let places = match caller {
+            Caller::Stranger => &self.strangers,
+            Caller::Member { .. } => &self.members,
+        };
+        Arc::clone(places).try_acquire_owned().or_else(|_| not_now("this node has too many links"))
+    }
+}
+
+/// The end of a link that asks.
 pub(super) struct Link {
-    socket: BufReader<Socket>,
-    traffic: Arc<Traffic>,
-    max_frame: u32,
+    frames: Frames,
+    used_at: Instant,
     /// This end's IP address.
     own_host: String,
 }
 
 impl Link {
-    fn new(socket: Socket, traffic: &Arc<Traffic>, own_host: String) -> Self {
-        let socket = BufReader::with_capacity(1024, socket);
-        Self { socket, traffic: Arc::clone(traffic), max_frame: u32::MAX, own_host }
+    fn new(peer: Peer, traffic: &Arc<Traffic>) -> Self {
+        // Each request has a deadline of its own.
+        let frames = Frames::new(peer.socket, traffic, Duration::MAX);
+        Self { frames, used_at: Instant::now(), own_host: host_of(&peer.endpoints.local) }
     }
 
     pub(super) fn own_host(&self) -> &str {
@@ -74,35 +96,9 @@ impl Link {
     }
 
     async fn exchange(&mut self, request: &Request) -> io::Result<Vec<u8>> {
-        self.send(&encode(request)).await?;
-        self.receive().await
-    }
-
-    async fn send(&mut self, body: &[u8]) -> io::Result<()> {
-        let length = u32::try_from(body.len()).map_err(io::Error::other)?;
-        let frame = [&length.to_le_bytes(), body].concat();
-        self.traffic.messages_sent.fetch_add(1, Relaxed);
-        self.traffic.bytes_sent.fetch_add(frame.len() as u64, Relaxed);
-        self.socket.write_all(&frame).await?;
-        self.socket.flush().await
-    }
-
-    /// The buffer grows with what arrives, not with what is announced.
-    async fn receive(&mut self) -> io::Result<Vec<u8>> {
-        let (length, mut body) = (self.socket.read_u32_le().await?, Vec::new());
-        if length > self.max_frame {
-            return Err(io::Error::other("the frame is too long"));
-        }
-        if (&mut self.socket).take(length.into()).read_to_end(&mut body).await? < length as usize {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-        self.traffic.messages_received.fetch_add(1, Relaxed);
-        Ok(body)
-    }
-
-    /// An idle link has nothing to read unless the other end has closed it.
-    fn is_open(&mut self) -> bool {
-        self.socket.read_u8().now_or_never().is_none()
+        self.used_at = Instant::now();
+        self.frames.send(&encode(request)).await?;
+        self.frames.receive(MAX_SMALL_FRAME).await?.map_err(io::Error::other)
     }
 }
 
@@ -158,10 +154,13 @@ impl Peers {
         Ok(answer)
     }
 
+    /// A link that the other end may be about to close for its silence would lose the request.
     fn take_idle(&self, to: Id) -> Option<Link> {
+        let timeout = self.topologies.borrow().members.get(&to).map(|it| it.card.timeout);
+        let fresh_for = patience(timeout.unwrap_or_default()) / 2;
         let mut idle = self.idle.lock();
         let links = idle.get_mut(&to)?;
-        links.retain_mut(Link::is_open);
+        links.retain_mut(|link| link.used_at.elapsed() < fresh_for && link.frames.is_open());
         links.pop()
     }
 
@@ -178,7 +177,7 @@ impl Peers {
         let dial = async {
             let mut peer = outgoing::connect(&config, address, config.peer_password()).await?;
             self.introduce(&mut peer, kind, to).await?;
-            io::Result::Ok(Link::new(peer.socket, &self.traffic, host_of(&peer.endpoints.local)))
+            io::Result::Ok(Link::new(peer, &self.traffic))
         };
         dial.await.map_err(|error| Fault::Transient(format!("cannot link to {address}: {error}")))
     }
@@ -227,34 +226,50 @@ pub(super) fn accept(cx: &mut Context, mut args: Args) -> Outcome {
         b"stranger" => Caller::Stranger,
         b"member" => Caller::Member { id: from, cluster },
         b"replica" if node.topology().member(from)?.primary() == Some(node.id) => {
-            cx.session.routing.is_replica_link = true;
+            cx.session.routing.replica = Some(from);
             return cx.reply(());
         }
         _ => return Err(Failure::new("this node has no such replica")),
     };
-    let server = Arc::clone(cx.server);
-    // On a task of its own it is no longer a client, to be counted, timed out or killed.
+    let (server, place) = (Arc::clone(cx.server), node.cluster().places.take(caller)?);
+    // On a task of its own it is no longer a client, and has only the limits of a link.
     cx.session.ending = Some(Ending::HandOver(Box::new(move |socket, _| {
-        let link = Link::new(socket, &node.peers.traffic, own_host);
-        tokio::spawn(serve(server, link, caller));
+        let mut frames = Frames::new(socket, &node.peers.traffic, node.patience());
+        tokio::spawn(async move {
+            let Err(fault) = serve(&server, &mut frames, caller, &own_host).await;
+            debug!("a link has ended: {fault}");
+            drop(place);
+        });
         Box::pin(async {})
     })));
     cx.reply(())
 }
 
-async fn serve(server: Arc<Shared>, mut link: Link, caller: Caller) {
-    if matches!(caller, Caller::Stranger) {
-        link.max_frame = MAX_STRANGER_FRAME;
-    }
-    let mut serve_one = async || {
-        let request = decode(&link.receive().await?)?;
-        let answer = requests::answer_caller(&server, caller, &link.own_host, request).await?;
-        Result::Ok(link.send(&answer).await?)
-    };
+async fn serve(
+    server: &Shared,
+    frames: &mut Frames,
+    caller: Caller,
+    own_host: &str,
+) -> Result<Infallible> {
     loop {
-        if let Err(fault) = serve_one().await {
-            return debug!("a link has ended: {fault}");
-        }
+        let limit = max_request(&server.config.borrow(), caller);
+        let answer = match frames.receive(limit).await? {
+            Ok(body) => {
+                let request = decode(&body)?;
+                drop(body);
+                requests::answer_caller(server, caller, own_host, request).await?
+            }
+            Err(too_long) => encode(&refuse::<()>(too_long.to_string())),
+        };
+        frames.send(&answer).await?;
+    }
+}
+
+fn max_request(config: &Config, caller: Caller) -> usize {
+    let largest = config.client_query_buffer_limit.max(config.proto_max_bulk_len);
+    match caller {
+        Caller::Stranger => MAX_SMALL_FRAME,
+        Caller::Member { .. } => largest.saturating_add(FRAME_ALLOWANCE),
     }
 }
 

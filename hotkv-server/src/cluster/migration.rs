@@ -224,17 +224,21 @@ impl Node {
 
     /// Waits until all that has been written is on the disk, and on each replica that has not failed.
     async fn safeguard(&self) -> Result {
-        let db = &self.server.db;
+        let (db, replication) = (&self.server.db, &self.server.replication);
+        let offset = db.offset();
         if db.log_status().is_some() {
             db.wait_aof(true, 0, self.patience()).await?;
         }
         loop {
-            let wanted = self.topology().replicas_of(self.id).filter(|it| !it.1.is_failed).count();
-            if db.wait_replicas(wanted, self.timeout / 2).await? >= wanted {
+            let (progress, topology) = (replication.next_progress(), self.topology());
+            let has_it = |id| replication.replicas_at(offset).any(|it| it.node == Some(id));
+            if topology.replicas_of(self.id).all(|(id, it)| it.is_failed || has_it(id)) {
                 return Ok(());
             }
-            // With no replica attached, that wait ends at once.
-            tokio::time::sleep(self.tick / 4).await;
+            tokio::select! {
+                () = progress => {}
+                newer = self.await_topology(|now| now.version != topology.version) => drop(newer?),
+            }
         }
     }
 }

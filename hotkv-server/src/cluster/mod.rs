@@ -4,7 +4,7 @@
 //! |---|---|
 //! | [`topology`], [`change`], [`consensus`] | What is agreed, and how |
 //! | [`node`], [`folder`], [`joining`] | This process as a member, and moving it to another cluster |
-//! | [`link`], [`requests`] | What nodes say to each other |
+//! | [`link`], [`frames`], [`requests`] | What nodes say to each other |
 //! | [`lease`], [`ledger`] | The right to serve, from both sides |
 //! | [`settle`], [`routes`], [`routing`] | From the topology to what each command may do |
 //! | [`steward`], [`failover`], [`migration`] | Replacing voters and primaries, and moving slots |
@@ -20,6 +20,9 @@ mod describe;
 mod failover;
 mod fault;
 mod folder;
+mod frames;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod id;
 mod joining;
 mod lease;
@@ -44,8 +47,10 @@ pub(crate) use self::broadcast::broadcast;
 pub(crate) use self::commands::FAMILY;
 use self::fault::{Fault, Result};
 use self::folder::Folder;
+use self::frames::Traffic;
+pub(crate) use self::id::Id;
 use self::lease::Lease;
-use self::link::Traffic;
+use self::link::Places;
 pub(crate) use self::link::introduce_replica;
 use self::node::Node;
 use self::routes::Routes;
@@ -66,6 +71,7 @@ pub(crate) struct Cluster {
     routes: watch::Sender<Arc<Routes>>,
     lease: Lease,
     traffic: Arc<Traffic>,
+    places: Places,
 }
 
 impl Cluster {
@@ -98,6 +104,7 @@ impl Cluster {
             routes: watch::Sender::new(Arc::new(Routes::closed())),
             lease: Lease::new(),
             traffic: Arc::default(),
+            places: Places::new(),
         }))
     }
 

@@ -27,6 +27,11 @@ use crate::server::Shared;
 /// However short the node timeout, a change has this long to be committed.
 const MIN_PATIENCE: Duration = Duration::from_secs(5);
 
+/// How long a node with this `cluster-node-timeout` waits for others.
+pub(super) fn patience(timeout: Duration) -> Duration {
+    (2 * timeout).max(MIN_PATIENCE)
+}
+
 pub(super) struct Node {
     pub(super) server: Arc<Shared>,
     pub(super) id: Id,
@@ -59,7 +64,7 @@ impl Node {
         info!("this is node {id} of cluster {}", identity.cluster);
         let (keeper, topologies) = Keeper::new();
         let peers = Arc::new(Peers::new(server, &identity, topologies.clone())?);
-        let (store, carrier) = (cluster.folder.0.clone(), Arc::clone(&peers));
+        let (folder, carrier) = (cluster.folder.clone(), Arc::clone(&peers));
         let node = Arc::new(Self {
             server: Arc::clone(server),
             id,
@@ -69,7 +74,7 @@ impl Node {
             tick,
             topologies,
             ledger: Mutex::new(Ledger::new(cluster.folder.promises()?)),
-            consensus: Consensus::start(id, tick, store, Box::new(keeper), carrier).await?,
+            consensus: Consensus::start(id, tick, folder, Box::new(keeper), carrier).await?,
             peers,
             local: Arc::default(),
             unsettled: Notify::new(),
@@ -123,7 +128,7 @@ impl Node {
     }
 
     pub(super) fn patience(&self) -> Duration {
-        (2 * self.timeout).max(MIN_PATIENCE)
+        patience(self.timeout)
     }
 
     pub(super) fn card(&self) -> Card {

@@ -7,6 +7,7 @@ use hotkv_core::Error;
 use hotkv_core::slot::{self, Slot};
 use tokio::time::timeout;
 
+use super::id::Id;
 use super::routes::{Route, Routes};
 use crate::connection::{Deferred, Session};
 use crate::dispatch::{Command, Context, Failure, Flag, Outcome};
@@ -27,7 +28,8 @@ pub(crate) struct Routing {
     slot: Slot,
     /// Whether the client has sent READONLY.
     pub(super) reads_from_replicas: bool,
-    pub(super) is_replica_link: bool,
+    /// The node that has introduced itself on this connection as a replica.
+    pub(crate) replica: Option<Id>,
 }
 
 impl Routing {
@@ -98,7 +100,7 @@ impl Routing {
             "replicaof" | "slaveof" | "failover" | "hotsync|takeover" => {
                 closed("ERR", "this command is not allowed in cluster mode; see CLUSTER HELP")
             }
-            "hotsync|follow" if !(self.is_replica_link && routes.is_in_office) => {
+            "hotsync|follow" if !(self.replica.is_some() && routes.is_in_office) => {
                 closed("ERR", "in a cluster, only a serving primary's own replicas may copy it")
             }
             // It would take with it a part of what is being moved.

@@ -133,7 +133,8 @@ fn reset(cx: &mut Context, _: Args) -> Outcome {
     cx.session.is_authenticated = !cx.session.config.has_password();
     cx.session.client.status().name.clear();
     speak(cx, Protocol::Resp2);
-    cx.out.status("RESET");
+    // Behind the messages that were sent to it before.
+    cx.session.client.push(|out| out.status("RESET"));
     Ok(())
 }
 

@@ -37,12 +37,8 @@ fn publish(cx: &mut Context, mut args: Args, is_sharded: bool) -> Outcome {
     if cx.store.is_transaction() {
         cx.store.dbsize()?;
     }
-    #[cfg(feature = "cluster")]
-    if !is_sharded && crate::cluster::broadcast(cx.server, message) {
-        return cx.reply(pubsub::publish(cx.server, message));
-    }
-    crate::replication::messages::relay(&cx.store, message);
-    cx.reply(pubsub::publish(cx.server, message))
+    let reached = pubsub::publish(cx.server, message, &mut cx.session.embargo);
+    cx.reply(reached)
 }
 
 fn subscribe(cx: &mut Context, names: Args, topic: Topic) -> Outcome {
@@ -70,10 +66,9 @@ fn unsubscribe(cx: &mut Context, names: Args, topic: Topic) -> Outcome {
     Ok(())
 }
 
-/// Ends all of the connection's subscriptions. Messages already sent to it go out first.
+/// Ends all of the connection's subscriptions.
 pub(super) fn unsubscribe_silently(cx: &mut Context) {
     cx.server.pubsub.lock().forget(&cx.session.client);
-    cx.session.client.collect_pushed(cx.out);
     note_counts(cx, Default::default());
 }
 

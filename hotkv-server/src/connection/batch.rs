@@ -56,7 +56,8 @@ impl Connection {
                 break;
             }
             replies += keep_or_mute(cx.session, cx.out, start);
-            cx.session.client.collect_pushed(cx.out);
+            let unconfirmed = self.output.unconfirmed_replies + replies;
+            self.output.mail.collect(&cx.session.client, cx.out, unconfirmed);
             if cx.session.ending.is_some() || cx.out.bytes.len() >= full_at {
                 break;
             }

@@ -7,6 +7,7 @@
 
 mod batch;
 mod input;
+mod mail;
 mod order;
 mod output;
 mod session;
@@ -134,7 +135,7 @@ impl Connection {
             return Poll::Ready(Err(Ending::Close));
         }
         self.refresh_config();
-        self.session.client.collect_pushed(&mut self.output.reply);
+        self.output.mail.collect(&self.session.client, &mut self.output.reply, 0);
         self.output.confirm();
         if !self.session.is_in_brief_wait(task) && self.poll_flush(task)?.is_pending() {
             self.check_backlog()?;
@@ -220,13 +221,16 @@ impl Connection {
         }
     }
 
-    /// Holds the new replies back until what they reveal is as durable as the mode promises.
+    /// Holds new replies and messages back until what they reveal is as durable as the mode promises.
     async fn confirm(&mut self) {
         let mut sync = self.store.sync();
         let synced = match sync.try_take() {
             Some(result) => result,
             None => sync.await,
         };
+        if self.session.embargo.is_awaited() {
+            crate::pubsub::release(&self.server, &mut self.session.embargo, synced.is_ok()).await;
+        }
         if let Err(error) = synced {
             self.output.fail(&error.into(), &self.server.stats);
             // The client has been told, and its next commands need not fail for what these ones

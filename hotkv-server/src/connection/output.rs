@@ -8,6 +8,7 @@ use std::time::Instant;
 use tokio::io::AsyncWrite;
 
 use super::Socket;
+use super::mail::{Mail, Step};
 use crate::config::OutputLimit;
 use crate::dispatch::Failure;
 use crate::resp::Reply;
@@ -20,6 +21,7 @@ const RETAINED_CAPACITY: usize = 256 * 1024;
 #[derive(Default)]
 pub(super) struct Output {
     pub(super) reply: Reply,
+    pub(super) mail: Mail,
     /// How many bytes of `reply` the socket has taken.
     sent: usize,
     /// How many bytes of `reply` may be sent.
@@ -38,19 +40,14 @@ impl Output {
     pub(super) fn confirm(&mut self) {
         self.confirmed = self.reply.bytes.len();
         self.unconfirmed_replies = 0;
-    }
-
-    /// Takes back the replies that have not been confirmed, and says how many there were.
-    fn retract(&mut self) -> usize {
-        self.reply.bytes.truncate(self.confirmed);
-        std::mem::take(&mut self.unconfirmed_replies)
+        self.mail.confirm();
     }
 
     /// Turns each unconfirmed reply into an error, so that the client stays in step.
     pub(super) fn fail(&mut self, failure: &Failure, stats: &Stats) {
-        for _ in 0..self.retract() {
-            failure.report(&mut self.reply, stats);
-        }
+        let (start, replies) = (self.confirmed, self.unconfirmed_replies);
+        self.mail
+            .rewrite_replies(&mut self.reply, start, replies, |out| failure.report(out, stats));
     }
 
     /// Sends what is confirmed, and adds the number of bytes to `total`.
@@ -61,7 +58,17 @@ impl Output {
         total: &mut u64,
     ) -> Poll<io::Result<()>> {
         while self.sent < self.confirmed {
-            let unsent = &self.reply.bytes[self.sent..self.confirmed];
+            let unsent = match self.mail.next_step(task, self.sent..self.confirmed) {
+                Step::SendUntil(end) => &self.reply.bytes[self.sent..end],
+                Step::Skip(count) => {
+                    self.advance(count);
+                    continue;
+                }
+                Step::Wait => {
+                    ready!(Pin::new(socket).poll_flush(task))?;
+                    return Poll::Pending;
+                }
+            };
             let count = ready!(Pin::new(&mut *socket).poll_write(task, unsent))?;
             if count == 0 {
                 return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
@@ -77,6 +84,7 @@ impl Output {
         // Moving no more than was sent keeps the total work linear.
         if self.sent >= self.backlog() {
             self.confirmed -= self.sent;
+            self.mail.shift(self.sent);
             self.reply.bytes.drain(..std::mem::take(&mut self.sent));
             self.reply.bytes.shrink_to(RETAINED_CAPACITY.max(self.reply.bytes.len() * 2));
         }

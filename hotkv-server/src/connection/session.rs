@@ -13,6 +13,7 @@ use super::{Ending, Socket};
 use crate::Config;
 use crate::clients::{Client, Kind, Status};
 use crate::dispatch::{Command, Outcome};
+use crate::embargo::Embargo;
 use crate::monitoring::Stopwatch;
 use crate::resp::{Args, ArgsBuf, Limits, Reply};
 use crate::stats::Tally;
@@ -34,6 +35,8 @@ pub(crate) struct Session {
     pub(crate) last_command: Option<&'static Command>,
     pub(crate) tally: Tally,
     pub(crate) stopwatch: Stopwatch,
+    /// Holds back what this batch sends to other clients.
+    pub(crate) embargo: Embargo,
     /// The commands queued since MULTI.
     pub(crate) transaction: Option<Queue>,
     pub(crate) watch: Option<Watch>,
@@ -55,6 +58,7 @@ impl Session {
         Self {
             client,
             is_authenticated: !config.has_password(),
+            embargo: Embargo::new(&config),
             config,
             kind: Kind::Normal,
             is_monitor: false,

@@ -67,7 +67,7 @@ pub(crate) enum Origin {
 
 /// Tells the monitors of a command, unless it is one for administrators.
 #[cold]
-pub(crate) fn show(cx: &Context, origin: Origin, command: &Command, request: &Args) {
+pub(crate) fn show(cx: &mut Context, origin: Origin, command: &Command, request: &Args) {
     if command.has(Admin) {
         return;
     }
@@ -75,7 +75,8 @@ pub(crate) fn show(cx: &Context, origin: Origin, command: &Command, request: &Ar
     let limit = cx.session.config.output_limit(Kind::Subscriber).hard;
     let mut overflowed = Vec::new();
     for client in cx.server.monitors.clients.lock().iter() {
-        if !client.is_killed() && !client.push_within(limit, |out| out.status(&line)) {
+        let embargo = &mut cx.session.embargo;
+        if !client.is_killed() && !client.push_within(limit, embargo, |out| out.status(&line)) {
             overflowed.push(Arc::clone(client));
         }
     }

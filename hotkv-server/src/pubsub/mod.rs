@@ -3,6 +3,7 @@
 //! Frames go to a client's outbox under the registry's lock. So all subscribers see messages in
 //! the same order, and none sees one before its subscription is confirmed or after it has ended.
 
+mod forwarding;
 mod registry;
 
 use std::sync::Arc;
@@ -11,8 +12,11 @@ use bytes::Bytes;
 use hotkv_core::glob;
 use parking_lot::{Mutex, MutexGuard};
 
+use self::forwarding::Forwarding;
+pub(crate) use self::forwarding::make_room;
 pub(crate) use self::registry::Registry;
 use crate::clients::{Client, Kind};
+use crate::embargo::{Embargo, Verdict};
 use crate::server::Shared;
 
 /// What a client can subscribe to. Each has its own names.
@@ -34,18 +38,34 @@ pub(crate) struct Message<'a> {
 }
 
 #[derive(Default)]
-pub(crate) struct PubSub(Mutex<Registry>);
+pub(crate) struct PubSub {
+    registry: Mutex<Registry>,
+    forwarding: Forwarding,
+}
 
 impl PubSub {
     pub(crate) fn lock(&self) -> MutexGuard<'_, Registry> {
-        self.0.lock()
+        self.registry.lock()
     }
 }
 
-/// Sends a message to this server's subscribers. Returns how many subscriptions it reached.
-pub(crate) fn publish(server: &Shared, message: Message) -> usize {
+/// Sends a message to the subscribers here and on other servers. Returns how many subscriptions it
+/// reached here. If the embargo is awaited afterwards, it must be given to [`release`].
+pub(crate) fn publish(server: &Shared, message: Message, embargo: &mut Embargo) -> usize {
+    forwarding::forward(server, message, embargo);
+    deliver(server, message, embargo)
+}
+
+/// Ends an embargo, after the sync of all that its owner has written and seen.
+pub(crate) async fn release(server: &Shared, embargo: &mut Embargo, is_synced: bool) {
+    embargo.end(if is_synced { Verdict::Send } else { Verdict::Discard });
+    make_room(server).await;
+}
+
+/// The part of [`publish`] that concerns this server's own subscribers.
+pub(crate) fn deliver(server: &Shared, message: Message, embargo: &mut Embargo) -> usize {
     let limit = server.config.borrow().output_limit(Kind::Subscriber).hard;
-    let mut delivery = Delivery { message, limit, reached: 0, overflowed: Vec::new() };
+    let mut delivery = Delivery { message, embargo, limit, reached: 0, overflowed: Vec::new() };
     let registry = server.pubsub.lock();
     let (topic, word) = match message.is_sharded {
         true => (Topic::ShardChannel, "smessage"),
@@ -90,6 +110,7 @@ pub(crate) fn evict(server: &Shared, is_chosen: impl Fn(&[u8]) -> bool) {
 
 struct Delivery<'a> {
     message: Message<'a>,
+    embargo: &'a mut Embargo,
     /// How much an outbox may hold, or 0 for any amount.
     limit: usize,
     reached: usize,
@@ -99,7 +120,7 @@ struct Delivery<'a> {
 impl Delivery<'_> {
     fn send(&mut self, client: &Arc<Client>, word: &str, pattern: Option<&Bytes>) {
         self.reached += 1;
-        let is_within = client.push_within(self.limit, |out| {
+        let is_within = client.push_within(self.limit, self.embargo, |out| {
             out.push(3 + usize::from(pattern.is_some()));
             out.put(word);
             pattern.into_iter().for_each(|pattern| out.put(pattern));

@@ -19,7 +19,7 @@ use tracing::{info, warn};
 use super::wire::{BATCH, Event, Frame, Wire};
 use super::{Broken, check_silence};
 use crate::clients::{Client, Kind};
-use crate::connection::Socket;
+use crate::connection::{Session, Socket};
 use crate::outgoing::Address;
 use crate::server::Shared;
 
@@ -37,6 +37,9 @@ pub(crate) struct Replica {
     /// Where it says that it listens.
     pub(crate) address: Address,
     pub(crate) run_id: String,
+    /// Which node of the cluster it is.
+    #[cfg(feature = "cluster")]
+    pub(crate) node: Option<crate::cluster::Id>,
     client: Arc<Client>,
     status: Mutex<ReplicaStatus>,
 }
@@ -50,8 +53,15 @@ pub(crate) struct ReplicaStatus {
 }
 
 impl Replica {
-    pub(crate) fn new(address: Address, run_id: String, client: Arc<Client>) -> Self {
-        Self { address, run_id, client, status: Mutex::default() }
+    pub(crate) fn new(address: Address, run_id: String, session: &Session) -> Self {
+        Self {
+            address,
+            run_id,
+            #[cfg(feature = "cluster")]
+            node: session.routing.replica,
+            client: Arc::clone(&session.client),
+            status: Mutex::default(),
+        }
     }
 
     pub(crate) fn status(&self) -> ReplicaStatus {
@@ -184,7 +194,9 @@ impl<'a> Link<'a> {
         if before.progress.is_none() || before.lag > 0 {
             self.server.replication.count_good_replicas(&self.server.current_config());
         }
-        Ok(self.feed.confirm(progress)?)
+        self.feed.confirm(progress)?;
+        self.server.replication.progress.notify_waiters();
+        Ok(())
     }
 
     fn review(&mut self, silence: u64) -> Result<(), Broken> {

@@ -17,8 +17,6 @@ use super::handshake::{self, NOT_READY};
 use crate::outgoing::{self, Address};
 use crate::server::Shared;
 
-/// How often the replicas' progress is looked at.
-const LOOK_EVERY: Duration = Duration::from_millis(1);
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -150,17 +148,13 @@ async fn catch_up(
     deadline: Option<Instant>,
 ) -> Result<Address, Broken> {
     let offset = server.db.offset();
-    let look = || {
-        let replicas = server.replication.replicas().into_iter();
-        replicas
-            .filter(|replica| plan.target.as_ref().is_none_or(|target| *target == replica.address))
-            .find(|replica| replica.status().progress.is_some_and(|it| it.applied >= offset))
-    };
+    let suits = |address: &Address| plan.target.as_ref().is_none_or(|target| target == address);
     let found = async {
         loop {
-            match look() {
+            let progress = server.replication.next_progress();
+            match server.replication.replicas_at(offset).find(|it| suits(&it.address)) {
                 Some(replica) => return replica.address.clone(),
-                None => sleep(LOOK_EVERY).await,
+                None => progress.await,
             }
         }
     };

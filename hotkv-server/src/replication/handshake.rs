@@ -83,12 +83,12 @@ pub(crate) fn follow(cx: &mut Context, args: Args) -> Outcome {
     if only_related && !cx.store.standing()?.history.is_related_to(&standing.history) {
         return Err(Failure::new(UNRELATED));
     }
-    let (server, client) = (Arc::clone(cx.server), Arc::clone(&cx.session.client));
+    let (server, client) = (Arc::clone(cx.server), &cx.session.client);
     let host = host.unwrap_or_else(|| match client.endpoints.remote.parse::<SocketAddr>() {
         Ok(remote) => remote.ip().to_canonical().to_string(),
         Err(_) => "localhost".into(),
     });
-    let replica = Replica::new(Address { host, port }, run_id, client);
+    let replica = Replica::new(Address { host, port }, run_id, cx.session);
     cx.session.kind = Kind::Replica;
     cx.session.ending = Some(Ending::HandOver(Box::new(|socket, unread| {
         Box::pin(downstream::serve(server, replica, standing, socket, unread))

@@ -1,16 +1,19 @@
 //! Published messages, on their way to the replicas' subscribers.
 
-use bytes::{Buf, BufMut, Bytes};
-use hotkv_core::AnyStore;
+use std::sync::Arc;
+
+use bytes::{Buf, BufMut};
+use hotkv_core::Db;
 
 use super::Broken;
+use crate::embargo::Embargo;
 use crate::pubsub::{self, Message};
 use crate::server::Shared;
 
 /// Sends a message to the replicas, behind the writes that came before it.
 #[inline]
-pub(crate) fn relay(store: &AnyStore, message: Message) {
-    store.relay(|| {
+pub(crate) fn relay(db: &Db, message: Message) {
+    db.relay(|| {
         let mut bytes = Vec::with_capacity(9 + message.channel.len() + message.payload.len());
         bytes.put_u8(message.is_sharded.into());
         bytes.put_u64_le(message.channel.len() as u64);
@@ -20,11 +23,22 @@ pub(crate) fn relay(store: &AnyStore, message: Message) {
     });
 }
 
-/// Publishes what the primary has relayed, and passes it on to this server's own replicas.
-pub(super) fn deliver(server: &Shared, bytes: Bytes) -> Result<(), Broken> {
-    pubsub::publish(server, decode(&bytes).ok_or("it has sent a malformed message")?);
-    // A copy, which does not hold on to the link's whole buffer.
-    server.db.relay(|| Bytes::copy_from_slice(&bytes));
+/// Publishes what the primary has relayed, once the records before it are durable here too.
+pub(super) async fn deliver(server: &Arc<Shared>, bytes: &[u8]) -> Result<(), Broken> {
+    let message = decode(bytes).ok_or("it has sent a malformed message")?;
+    let mut embargo = Embargo::new(&server.config.borrow());
+    pubsub::publish(server, message, &mut embargo);
+    if embargo.is_awaited() {
+        // Counting the keys has the handle see every record so far.
+        let (mut store, owner) = (server.db.unsynced(), Arc::clone(server));
+        let has_seen = store.dbsize().is_ok();
+        // The link goes on meanwhile, so that later records share the sync.
+        tokio::spawn(async move {
+            let is_synced = has_seen && store.sync().await.is_ok();
+            pubsub::release(&owner, &mut embargo, is_synced).await;
+        });
+        pubsub::make_room(server).await;
+    }
     Ok(())
 }
 

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use hotkv_core::replication::{Intake, Limits, Standing};
 use hotkv_core::{AnyStore, Error, Result};
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::task::{AbortHandle, block_in_place};
 use tokio::time::sleep;
 use tracing::{info, warn};
@@ -43,6 +43,7 @@ pub(crate) struct Replication {
     pub(crate) full_syncs: AtomicU64,
     pub(crate) partial_syncs: AtomicU64,
     pub(crate) failover: Failover,
+    progress: Notify,
 }
 
 impl Replication {
@@ -52,6 +53,21 @@ impl Replication {
 
     pub(crate) fn replicas(&self) -> Vec<Arc<Replica>> {
         self.replicas.borrow().clone()
+    }
+
+    pub(crate) fn has_replicas(&self) -> bool {
+        !self.replicas.borrow().is_empty()
+    }
+
+    /// Ends once a replica has confirmed more, or this server has copied more, than at the call.
+    pub(crate) fn next_progress(&self) -> impl Future<Output = ()> {
+        self.progress.notified()
+    }
+
+    /// The replicas that have applied the records up to `offset`.
+    pub(crate) fn replicas_at(&self, offset: u64) -> impl Iterator<Item = Arc<Replica>> + use<> {
+        let replicas = self.replicas().into_iter();
+        replicas.filter(move |it| it.status().progress.is_some_and(|it| it.applied >= offset))
     }
 
     /// Has the backlog freed after `repl-backlog-ttl` from now, unless a replica comes.

@@ -71,7 +71,7 @@ pub(super) async fn run(server: Arc<Shared>, primary: Arc<Primary>, intake: Inta
 }
 
 struct Follower<'a> {
-    server: &'a Shared,
+    server: &'a Arc<Shared>,
     primary: &'a Primary,
     intake: Intake,
 }
@@ -125,6 +125,7 @@ impl Follower<'_> {
         }
         info!("following {} from offset {}", self.primary.address, store.offset());
         *self.primary.status.lock() = PrimaryStatus { link: LinkState::Up, ..Default::default() };
+        self.server.replication.progress.notify_waiters();
         self.stream(&mut wire).await
     }
 
@@ -157,12 +158,13 @@ impl Follower<'_> {
             match poll_fn(|task| self.poll_event(wire, task)).await? {
                 Event::Frame(Frame::Update(Update::Records(records))) => {
                     self.intake.apply(&records)?;
+                    self.server.replication.progress.notify_waiters();
                     if records.len() > BATCH / 2 {
                         yield_now().await;
                     }
                 }
                 Event::Frame(Frame::Update(Update::Message(message))) => {
-                    messages::deliver(self.server, message)?;
+                    messages::deliver(self.server, &message).await?;
                 }
                 Event::Frame(Frame::Update(Update::Sync)) => self.intake.sync(),
                 Event::Frame(_) => return Err(OUT_OF_PLACE.into()),

@@ -140,3 +140,18 @@ fn a_planned_failover_loses_no_write_and_fails_none() {
     assert_eq!(last_reply, rig.moved("b", 1));
     assert_eq!(rig.run(1, "LLEN b").integer(), pushed);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_successor_sleeps_until_it_has_caught_up() {
+    let rig = Rig::cluster(1, 1, &LONG_TIMEOUT);
+    rig.network.jam(&[(1, crate::network::Link::Replication)]);
+    assert_eq!(rig.run(0, "RPUSH b job"), ":1");
+    let mut successor = rig.client(1);
+    successor.send("CLUSTER FAILOVER");
+    eventually("the primary has paused", || rig.client(0).info("role") == "slave");
+    rig.process(1).assert_asleep();
+    rig.network.jam(&[]);
+    assert_eq!(successor.read(), "+OK");
+    assert_eq!(rig.run(1, "LLEN b"), ":1");
+}

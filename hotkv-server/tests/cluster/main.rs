@@ -6,6 +6,7 @@
 mod failover;
 mod faults;
 mod forming;
+mod links;
 mod migration;
 mod network;
 mod rig;

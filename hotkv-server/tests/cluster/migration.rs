@@ -1,8 +1,10 @@
 //! Moving a slot.
 
 use std::thread;
+use std::time::Duration;
 
-use crate::rig::{LONG_TIMEOUT, Rig};
+use crate::network::Link;
+use crate::rig::{LONG_TIMEOUT, Rig, SHORT_TIMEOUT};
 use crate::support::{Backlog, Value, eventually};
 
 #[test]
@@ -137,4 +139,22 @@ fn a_move_that_either_side_dies_in_or_that_is_cancelled_leaves_the_jobs_in_one_p
     thread::scope(|scope| {
         _ = [Some(0), Some(1), None].map(|it| scope.spawn(move || interrupt(it)))
     });
+}
+
+#[test]
+fn a_replica_that_has_failed_does_not_stand_in_for_a_healthy_one() {
+    let (rig, healthy, failed) = (Rig::cluster(2, 4, &SHORT_TIMEOUT), 3, 5);
+    rig.network.jam(&[(failed, Link::Control)]);
+    eventually("one replica has failed", || rig.servers_of(1, "a") == [1, healthy]);
+    rig.network.jam(&[(failed, Link::Control), (healthy, Link::Replication)]);
+    let mut source = rig.client(0);
+    assert_eq!(source.run("RPUSH b job"), ":1");
+    source.send(&format!("CLUSTER SETSLOT 3300 NODE {}", rig.id(1)));
+    eventually("the failed replica has a copy", || rig.run(failed, "DBSIZE") == ":1");
+    thread::sleep(Duration::from_millis(500));
+    assert_eq!(rig.servers_of(1, "b")[0], 0, "the slot has moved without the healthy replica");
+
+    rig.network.jam(&[(failed, Link::Control)]);
+    assert_eq!(source.read(), "+OK");
+    assert_eq!(rig.run(healthy, "DBSIZE"), ":1");
 }

@@ -21,7 +21,16 @@ struct State {
     nodes_by_id: HashMap<String, usize>,
     /// Nothing passes between these nodes and the others.
     island: BTreeSet<usize>,
+    /// Nothing passes over the links of these kinds that these nodes have opened.
+    jammed: BTreeSet<(usize, Link)>,
     is_closed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Link {
+    /// Leases, Raft and the other requests.
+    Control,
+    Replication,
 }
 
 impl Network {
@@ -69,7 +78,14 @@ impl Network {
         self.changed.notify_all();
     }
 
+    /// Holds up only one kind of the links that each of these nodes opens.
+    pub fn jam(&self, links: &[(usize, Link)]) {
+        self.state.lock().jammed = links.iter().copied().collect();
+        self.changed.notify_all();
+    }
+
     pub fn close(&self) {
+        self.jam(&[]);
         self.isolate(&[]);
         self.state.lock().is_closed = true;
         let ports = self.state.lock().ports.clone();
@@ -88,7 +104,7 @@ impl Network {
                     let known = *from.lock();
                     let caller = known.or_else(|| network.caller_in(&buffer[..count]));
                     *from.lock() = caller;
-                    network.await_path(caller.unwrap_or(to), to);
+                    network.await_path(caller.unwrap_or((to, Link::Control)), to);
                     if (&ends[1 - side]).write_all(&buffer[..count]).is_err() {
                         break;
                     }
@@ -99,14 +115,18 @@ impl Network {
     }
 
     /// The second id in `CLUSTER LINK` is the caller's.
-    fn caller_in(&self, bytes: &[u8]) -> Option<usize> {
+    fn caller_in(&self, bytes: &[u8]) -> Option<(usize, Link)> {
         let request = str::from_utf8(bytes).ok().filter(|request| request.contains("LINK"))?;
         let id = request.lines().filter(|word| word.len() == 40).nth(1)?;
-        self.state.lock().nodes_by_id.get(id).copied()
+        let kind = if request.contains("replica") { Link::Replication } else { Link::Control };
+        Some((*self.state.lock().nodes_by_id.get(id)?, kind))
     }
 
-    fn await_path(&self, from: usize, to: usize) {
-        let is_cut = |state: &mut State| state.island.contains(&from) != state.island.contains(&to);
+    fn await_path(&self, link @ (from, _): (usize, Link), to: usize) {
+        let is_cut = |state: &mut State| {
+            state.island.contains(&from) != state.island.contains(&to)
+                || state.jammed.contains(&link)
+        };
         self.changed.wait_while(&mut self.state.lock(), is_cut);
     }
 }

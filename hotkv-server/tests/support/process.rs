@@ -88,9 +88,27 @@ impl Process {
 
     #[cfg(target_os = "linux")]
     fn is_stopped(&self) -> bool {
+        self.of_each_thread("stat").all(|state| state.contains(") T "))
+    }
+
+    /// Checks that its threads wake far less often than if one of them polled.
+    #[cfg(target_os = "linux")]
+    #[track_caller]
+    pub fn assert_asleep(&self) {
+        let of_thread = |status: String| -> Option<i64> {
+            status.split("\nvoluntary_ctxt_switches:").nth(1)?.lines().next()?.trim().parse().ok()
+        };
+        let count = || self.of_each_thread("status").map(|it| of_thread(it).unwrap()).sum::<i64>();
+        let before = count();
+        std::thread::sleep(Duration::from_millis(500));
+        let wake_ups = count() - before;
+        assert!(wake_ups < 60, "it woke {wake_ups} times");
+    }
+
+    #[cfg(target_os = "linux")]
+    fn of_each_thread(&self, file: &str) -> impl Iterator<Item = String> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
-        let mut states = threads.flat_map(|thread| fs::read_to_string(thread.path().join("stat")));
-        states.all(|state| state.contains(") T "))
+        threads.flat_map(move |thread| fs::read_to_string(thread.path().join(file)))
     }
 
     #[track_caller]

@@ -1,17 +1,17 @@
-//! Raft's log and vote, kept in a durable [`Db`], which sees to checksums, syncs and compaction.
+//! Raft's log and vote, kept in the node's [`Folder`], which sees to checksums, syncs and compaction.
 
 use std::fmt::Debug;
 use std::io;
 use std::ops::{Bound, RangeBounds};
 
-use hotkv_core::{Db, Transaction, ZRange};
+use hotkv_core::{Transaction, ZRange};
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::type_config::alias::{EntryOf, LogIdOf, VoteOf};
 use openraft::{EntryPayload, LogState, RaftLogReader};
-use serde::de::DeserializeOwned;
 
 use super::Types;
 use crate::cluster::fault::{decode, encode};
+use crate::cluster::folder::Folder;
 
 /// A sorted set of entries, scored by index.
 const ENTRIES: &str = "raft:entries";
@@ -22,24 +22,9 @@ const COMMITTED: &str = "raft:committed";
 const PURGED: &str = "raft:purged";
 
 #[derive(Clone)]
-pub(super) struct Log(pub(super) Db);
+pub(super) struct Log(pub(super) Folder);
 
 impl Log {
-    pub(super) fn read<T: DeserializeOwned>(&self, key: &str) -> io::Result<Option<T>> {
-        let stored = self.0.unsynced().get(key).map_err(io::Error::other)?;
-        stored.map(|bytes| decode(&bytes)).transpose()
-    }
-
-    /// Makes one atomic change, and waits until it is on the disk.
-    pub(super) async fn write(
-        &self,
-        change: impl FnOnce(&mut Transaction) -> hotkv_core::Result<()>,
-    ) -> io::Result<()> {
-        let mut store = self.0.unsynced();
-        store.atomically_any(change).flatten().map_err(io::Error::other)?;
-        store.sync().await.map_err(io::Error::other)
-    }
-
     pub(super) fn newest_roster(&self) -> io::Result<u64> {
         let last = self.0.unsynced().zrange(ROSTERS, ZRange::ranks(-1, -1));
         Ok(last.map_err(io::Error::other)?.first().map_or(0, |roster| roster.score as u64))
@@ -70,7 +55,7 @@ impl RaftLogReader<Types> for Log {
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<VoteOf<Types>>> {
-        self.read(VOTE)
+        self.0.read(VOTE)
     }
 }
 
@@ -78,7 +63,7 @@ impl RaftLogStorage<Types> for Log {
     type LogReader = Self;
 
     async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
-        let last_purged_log_id = self.read(PURGED)?;
+        let last_purged_log_id = self.0.read(PURGED)?;
         let last = self.entries(ZRange::ranks(-1, -1))?.pop().map(|entry| entry.log_id);
         Ok(LogState { last_purged_log_id, last_log_id: last.or(last_purged_log_id) })
     }
@@ -88,7 +73,7 @@ impl RaftLogStorage<Types> for Log {
     }
 
     async fn save_vote(&mut self, vote: &VoteOf<Types>) -> io::Result<()> {
-        self.write(|store| store.set(VOTE, encode(vote))).await
+        self.0.write(|store| store.set(VOTE, encode(vote))).await
     }
 
     /// It is not synced: a node that loses it only starts with an older topology.
@@ -97,38 +82,40 @@ impl RaftLogStorage<Types> for Log {
     }
 
     async fn read_committed(&mut self) -> io::Result<Option<LogIdOf<Types>>> {
-        self.read(COMMITTED).map(Option::flatten)
+        self.0.read(COMMITTED).map(Option::flatten)
     }
 
     async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>
     where
         I: IntoIterator<Item = EntryOf<Types>, IntoIter: Send> + Send,
     {
-        self.write(|store| {
-            for entry in entries {
-                let index = entry.log_id.index;
-                store.zremrange(ENTRIES, indexes(index..=index))?;
-                store.zadd(ENTRIES, [(index as f64, encode(&entry))])?;
-                if matches!(entry.payload, EntryPayload::Membership(_)) {
-                    store.zadd(ROSTERS, [(index as f64, encode(&index))])?;
+        self.0
+            .write(|store| {
+                for entry in entries {
+                    let index = entry.log_id.index;
+                    store.zremrange(ENTRIES, indexes(index..=index))?;
+                    store.zadd(ENTRIES, [(index as f64, encode(&entry))])?;
+                    if matches!(entry.payload, EntryPayload::Membership(_)) {
+                        store.zadd(ROSTERS, [(index as f64, encode(&index))])?;
+                    }
                 }
-            }
-            Ok(())
-        })
-        .await?;
+                Ok(())
+            })
+            .await?;
         flushed.io_completed(Ok(()));
         Ok(())
     }
 
     async fn truncate_after(&mut self, last: Option<LogIdOf<Types>>) -> io::Result<()> {
-        self.write(|store| remove_from(store, last.map_or(0, |last| last.index + 1))).await
+        self.0.write(|store| remove_from(store, last.map_or(0, |last| last.index + 1))).await
     }
 
     async fn purge(&mut self, last: LogIdOf<Types>) -> io::Result<()> {
-        self.write(|store| {
-            store.zremrange(ENTRIES, indexes(..=last.index))?;
-            store.set(PURGED, encode(&last))
-        })
-        .await
+        self.0
+            .write(|store| {
+                store.zremrange(ENTRIES, indexes(..=last.index))?;
+                store.set(PURGED, encode(&last))
+            })
+            .await
     }
 }

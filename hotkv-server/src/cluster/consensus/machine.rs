@@ -7,8 +7,9 @@ use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::{LogIdOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf};
 use openraft::{EntryPayload, RaftSnapshotBuilder};
 
-use super::{Log, Machine, Roster, Types};
+use super::{Machine, Roster, Types};
 use crate::cluster::fault::{decode, encode};
+use crate::cluster::folder::Folder;
 
 const SNAPSHOT: &str = "raft:snapshot";
 
@@ -16,16 +17,16 @@ type Meta = SnapshotMetaOf<Types>;
 pub(super) type Snapshot = SnapshotOf<Types, Vec<u8>>;
 
 pub(super) struct StateMachine {
-    log: Log,
+    folder: Folder,
     machine: Box<dyn Machine>,
     /// How far it has got.
     meta: Meta,
 }
 
 impl StateMachine {
-    pub(super) fn load(log: Log, machine: Box<dyn Machine>) -> io::Result<Self> {
-        let mut loaded = Self { log, machine, meta: Meta::default() };
-        if let Some((meta, state)) = loaded.log.read::<(Meta, Vec<u8>)>(SNAPSHOT)? {
+    pub(super) fn load(folder: Folder, machine: Box<dyn Machine>) -> io::Result<Self> {
+        let mut loaded = Self { folder, machine, meta: Meta::default() };
+        if let Some((meta, state)) = loaded.folder.read::<(Meta, Vec<u8>)>(SNAPSHOT)? {
             loaded.restore(meta, &state)?;
         }
         Ok(loaded)
@@ -51,15 +52,16 @@ impl StateMachine {
 }
 
 /// A snapshot that was being built while a newer one was installed does not replace that one.
-async fn keep(log: &Log, meta: &Meta, state: &[u8]) -> io::Result<()> {
-    log.write(|store| {
-        let kept = store.get(SNAPSHOT)?.and_then(|bytes| decode::<Meta>(&bytes).ok());
-        if kept.is_some_and(|kept| kept.last_log_id > meta.last_log_id) {
-            return Ok(());
-        }
-        store.set(SNAPSHOT, encode(&(meta, state)))
-    })
-    .await
+async fn keep(folder: &Folder, meta: &Meta, state: &[u8]) -> io::Result<()> {
+    folder
+        .write(|store| {
+            let kept = store.get(SNAPSHOT)?.and_then(|bytes| decode::<Meta>(&bytes).ok());
+            if kept.is_some_and(|kept| kept.last_log_id > meta.last_log_id) {
+                return Ok(());
+            }
+            store.set(SNAPSHOT, encode(&(meta, state)))
+        })
+        .await
 }
 
 impl RaftStateMachine<Types> for StateMachine {
@@ -97,21 +99,21 @@ impl RaftStateMachine<Types> for StateMachine {
 
     async fn get_snapshot_builder(&mut self) -> Builder {
         let snapshot = Snapshot { meta: self.meta.clone(), snapshot: self.machine.save() };
-        Builder { log: self.log.clone(), snapshot }
+        Builder { folder: self.folder.clone(), snapshot }
     }
 
     async fn install_snapshot(&mut self, meta: &Meta, state: Vec<u8>) -> io::Result<()> {
-        keep(&self.log, meta, &state).await?;
+        keep(&self.folder, meta, &state).await?;
         self.restore(meta.clone(), &state)
     }
 
     async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
-        Ok(self.log.read(SNAPSHOT)?.map(|(meta, snapshot)| Snapshot { meta, snapshot }))
+        Ok(self.folder.read(SNAPSHOT)?.map(|(meta, snapshot)| Snapshot { meta, snapshot }))
     }
 }
 
 pub(super) struct Builder {
-    log: Log,
+    folder: Folder,
     snapshot: Snapshot,
 }
 
@@ -119,7 +121,7 @@ impl RaftSnapshotBuilder<Types> for Builder {
     type SnapshotData = Vec<u8>;
 
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
-        keep(&self.log, &self.snapshot.meta, &self.snapshot.snapshot).await?;
+        keep(&self.folder, &self.snapshot.meta, &self.snapshot.snapshot).await?;
         Ok(self.snapshot.clone())
     }
 }

@@ -16,7 +16,6 @@ use std::{fmt, io};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use hotkv_core::Db;
 use openraft::async_runtime::WatchReceiver;
 use openraft::{ChangeMembers, SnapshotPolicy};
 use serde::{Deserialize, Serialize};
@@ -24,6 +23,9 @@ use serde::{Deserialize, Serialize};
 use self::log::Log;
 use self::machine::StateMachine;
 use self::network::Network;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(super) use self::network::check_message;
+use super::folder::Folder;
 use super::id::Id;
 use crate::outgoing::Address;
 
@@ -85,7 +87,7 @@ impl Consensus {
     pub(super) fn start(
         id: Id,
         tick: Duration,
-        store: Db,
+        folder: Folder,
         machine: Box<dyn Machine>,
         carrier: Arc<dyn Carrier>,
     ) -> Later<'static, Self> {
@@ -102,8 +104,8 @@ impl Consensus {
         };
         Box::pin(async move {
             let config = Arc::new(config.validate().map_err(io::Error::other)?);
-            let log = Log(store);
-            let machine = StateMachine::load(log.clone(), machine)?;
+            let machine = StateMachine::load(folder.clone(), machine)?;
+            let log = Log(folder);
             let raft = Raft::new(id, config, Network(carrier), log.clone(), machine).await;
             Ok(Self { raft: raft.map_err(io::Error::other)?, log })
         })

@@ -69,6 +69,14 @@ pub(super) async fn receive(raft: &Raft, message: &[u8]) -> io::Result<Vec<u8>> 
     }
 }
 
+/// Panics if `bytes` are a message whose encoding cannot be read again.
+#[cfg(any(test, feature = "fuzzing"))]
+pub(in crate::cluster) fn check_message(bytes: &[u8]) {
+    if let Ok(message) = decode::<Message>(bytes) {
+        assert!(decode::<Message>(&encode(&message)).is_ok());
+    }
+}
+
 pub(super) struct Network(pub(super) Arc<dyn Carrier>);
 
 impl RaftNetworkFactory<Types> for Network {

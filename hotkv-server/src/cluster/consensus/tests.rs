@@ -10,8 +10,8 @@ struct InNewFolder;
 impl StoreBuilder<Types, Log, StateMachine, TempDir> for InNewFolder {
     async fn build(&self) -> Result<(TempDir, Log, StateMachine), StorageError<Types>> {
         let folder = TempDir::new().unwrap();
-        let log = Log(Db::open(folder.path()).unwrap());
-        let machine = StateMachine::load(log.clone(), Box::new(Keeper::new().0)).unwrap();
+        let log = Log(Folder::open(folder.path()).unwrap());
+        let machine = StateMachine::load(log.0.clone(), Box::new(Keeper::new().0)).unwrap();
         Ok((folder, log, machine))
     }
 }

@@ -2,6 +2,8 @@
 
 mod kills;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod messages;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod syncs;
 
 use std::fs;

@@ -10,33 +10,42 @@ use tempfile::tempdir;
 use crate::support::{Client, Process, eventually};
 
 /// A server whose next sync does not end until the test lets it.
-struct Held(Process);
+pub(super) struct Held(pub(super) Process);
 
 impl Held {
     fn start(mode: &str) -> Self {
+        let server = Self::unheld(&["--appendfsync", mode]);
+        server.hold();
+        server
+    }
+
+    /// Its syncs end as usual until [`Self::hold`].
+    pub(super) fn unheld(arguments: &[&str]) -> Self {
         let build = tempdir().unwrap();
         let library = build.path().join("slow_disk.so");
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/durability/slow_disk.c");
         let cc = Command::new("cc").args(["-shared", "-fPIC", source, "-o"]).arg(&library).status();
         assert!(cc.unwrap().success());
         let preload = format!("LD_PRELOAD={}", library.display());
-        let server = Process::launch("env", &[&preload, Process::HOTKV, "--appendfsync", mode]);
-        fs::write(server.folder().join("hold"), "").unwrap();
-        Self(server)
+        Self(Process::launch("env", &[&[&preload, Process::HOTKV], arguments].concat()))
     }
 
-    fn send(&self, lines: &[&str]) -> Client {
+    pub(super) fn hold(&self) {
+        fs::write(self.0.folder().join("hold"), "").unwrap();
+    }
+
+    pub(super) fn send(&self, lines: &[&str]) -> Client {
         let mut client = self.0.client();
         lines.iter().for_each(|line| client.send(line));
         client
     }
 
-    fn await_sync(&self) {
+    pub(super) fn await_sync(&self) {
         eventually("a sync has begun", || self.0.folder().join("held").exists());
     }
 
     /// Checks that the server works, and yet has nothing to say to these clients.
-    fn assert_silent<'a>(&self, clients: impl IntoIterator<Item = &'a mut Client>) {
+    pub(super) fn assert_silent<'a>(&self, clients: impl IntoIterator<Item = &'a mut Client>) {
         assert_eq!(self.0.client().run("PING").text(), "PONG");
         thread::sleep(Duration::from_millis(200));
         for (index, client) in clients.into_iter().enumerate() {
@@ -44,11 +53,11 @@ impl Held {
         }
     }
 
-    fn release(&self) {
+    pub(super) fn release(&self) {
         fs::remove_file(self.0.folder().join("hold")).unwrap();
     }
 
-    fn fail(&self) {
+    pub(super) fn fail(&self) {
         fs::write(self.0.folder().join("fail"), "").unwrap();
         self.release();
     }

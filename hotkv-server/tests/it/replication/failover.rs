@@ -100,6 +100,21 @@ fn a_failover_that_times_out_or_is_aborted_lets_the_held_writes_go_on() {
     assert_eq!(worker.read(), r#"["q", "a"]"#);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_failover_sleeps_until_its_replica_has_caught_up() {
+    let old = primary();
+    let new = replica_of(old.port(), &["--in-memory"]);
+    let mut admin = old.client();
+    write_through(&mut admin, "SET a 1", 1);
+    new.signal("STOP");
+    assert_eq!(["SET a 2", "FAILOVER"].map(|line| admin.run(line)), ["+OK"; 2]);
+    old.assert_asleep();
+    new.signal("CONT");
+    await_link(&mut admin, "up");
+    assert_eq!(new.client().run("INCR a"), ":3");
+}
+
 #[test]
 fn a_forced_failover_goes_on_without_the_last_writes() {
     let old = primary();
