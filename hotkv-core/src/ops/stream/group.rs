@@ -145,11 +145,13 @@ impl<A: Access> Store<A> {
     ) -> Result<usize> {
         let (group, consumer) = (group.as_ref(), consumer.as_ref());
         self.administer(key.as_ref(), group, |stream, changes| {
-            let pending = stream.change_group(group, |group, _| group.remove_consumer(consumer))?;
-            if pending.is_some() {
-                changes.record(StreamChange::Group(group, GroupChange::RemoveConsumer(consumer)));
-            }
-            Some(pending.unwrap_or(0))
+            let before = stream.footprint();
+            let removed = stream.change_group(group, |group, _| group.remove_consumer(consumer))?;
+            let Some(removed) = removed else { return Some(0) };
+            let pending = removed.0.pending_len();
+            changes.discard(removed, before.saturating_sub(stream.footprint()));
+            changes.record(StreamChange::Group(group, GroupChange::RemoveConsumer(consumer)));
+            Some(pending)
         })
     }
 

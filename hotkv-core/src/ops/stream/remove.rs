@@ -122,6 +122,7 @@ impl Trim {
         let respects = self.references == References::Respect;
         let slowest = || stream.groups().map(|group| group.progress.last_delivered).min();
         let read_by_all = respects.then(slowest).flatten().unwrap_or(StreamId::MAX);
+        let mut is_pending = respects.then(|| stream.pending_walk());
         let (mut victims, mut has_spared) = (Victims::default(), false);
         for block in stream.entries().blocks() {
             if self.limit.is_some_and(|limit| victims.len() + block.len() > limit) {
@@ -139,7 +140,7 @@ impl Trim {
             for id in (0..block.len()).map(|index| block.id(index)) {
                 if id > read_by_all || !may_go(&victims, 1, &|| id) {
                     return victims;
-                } else if respects && stream.is_needed(id) {
+                } else if is_pending.as_mut().is_some_and(|is_pending| is_pending(id)) {
                     has_spared = true;
                 } else if has_spared {
                     victims.scattered.push(id);

@@ -170,15 +170,13 @@ impl Group {
         self.consumers.get_mut(&id).map(|consumer| &mut consumer.activity)
     }
 
-    /// Removes a consumer with its pending entries, and returns how many it had.
-    pub(crate) fn remove_consumer(&mut self, name: &[u8]) -> Option<usize> {
+    /// Removes a consumer with its pending entries, and returns what there is to free.
+    pub(crate) fn remove_consumer(&mut self, name: &[u8]) -> Option<(Consumer, Option<Pending>)> {
         let (_, id) = self.consumer_ids.remove(name)?;
         let consumer = self.consumers.remove(&id)?;
         self.consumer_bytes = self.consumer_bytes.saturating_sub(consumer.footprint());
-        for &id in consumer.owned.iter() {
-            self.pending.remove(id);
-        }
-        Some(consumer.owned.len())
+        let entries = self.pending.remove_owned(id, &consumer.owned);
+        Some((consumer, entries))
     }
 
     /// The pending entries of one consumer from `start` upwards.
@@ -232,10 +230,7 @@ impl Group {
 
     /// Prepares for ids above `id` to be used a second time.
     pub(super) fn forget_orphans_after(&mut self, id: StreamId) {
-        let pending = self.pending.clone();
-        for (_, delivery) in pending.iter_from(Bound::Excluded(&id)) {
-            self.pending.set_orphan(delivery.id, false);
-        }
+        self.pending.forget_orphans_after(id);
     }
 
     fn change_owned<R>(

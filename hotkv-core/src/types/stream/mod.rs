@@ -10,6 +10,8 @@ mod producers;
 mod tree;
 mod varint;
 
+use std::ops::Bound::Included;
+
 pub(crate) use self::block::BLOCK_ENTRIES;
 pub(crate) use self::entries::{Entries, History};
 pub use self::fields::Fields;
@@ -106,6 +108,29 @@ impl Stream {
         let result = change(group, entries);
         *group_bytes = (*group_bytes + group.footprint()).saturating_sub(before);
         Some(result)
+    }
+
+    /// Tells whether an entry is pending in some group. It must be asked in the order of the ids.
+    pub(crate) fn pending_walk(&self) -> impl FnMut(StreamId) -> bool {
+        let walk_from = |group, start| {
+            let mut rest = Group::pending(group).iter_from(Included(&start)).map(|(_, it)| it.id);
+            (group, rest.next(), rest)
+        };
+        let first = self.entries().first_id();
+        let mut walks: Vec<_> = self.groups().map(|group| walk_from(group, first)).collect();
+        move |id| {
+            walks.iter_mut().any(|walk| {
+                let (group, next, rest) = walk;
+                if next.is_some_and(|next| next < id) {
+                    *next = rest.next();
+                    // Any number of ids may have stayed pending after their entries were deleted.
+                    if next.is_some_and(|next| next < id) {
+                        *walk = walk_from(group, id);
+                    }
+                }
+                walk.1 == Some(id)
+            })
+        }
     }
 
     /// Whether some group has yet to deliver this entry, or to see it acknowledged.

@@ -1,5 +1,6 @@
 //! A group's record of the entries it has delivered and nobody has acknowledged.
 
+use std::mem;
 use std::ops::Bound;
 
 use serde::{Deserialize, Serialize};
@@ -159,6 +160,38 @@ impl Pending {
     /// Removes an entry, and returns its owner.
     pub(super) fn remove(&mut self, id: StreamId) -> Option<ConsumerId> {
         self.slots.remove(&id).map(|slot| self.discard(slot))
+    }
+
+    /// Removes the entries of `owner`, whose ids are `owned`, a leaf at a time. If they are all
+    /// there are, they are returned for the caller to free.
+    pub(super) fn remove_owned(
+        &mut self,
+        owner: ConsumerId,
+        owned: &Tree<StreamId>,
+    ) -> Option<Self> {
+        if owned.len() == self.len() {
+            let empty = Self { slots: Tree::default(), large_counts: Tree::default(), ..*self };
+            return Some(mem::replace(self, empty));
+        }
+        let mut next = owned.first();
+        while let Some(id) = next {
+            let last = self.slots.retain_near(id, |slot| {
+                if slot.count == u16::MAX && slot.owner == owner {
+                    self.large_counts.remove(&slot.id);
+                }
+                slot.owner != owner
+            });
+            next = last.and_then(|last| owned.iter_from(Bound::Excluded(id.max(&last))).next());
+        }
+        None
+    }
+
+    /// Prepares for ids above `id` to be used a second time.
+    pub(super) fn forget_orphans_after(&mut self, id: StreamId) {
+        let orphans = self.slots.iter_from(Bound::Excluded(&id)).filter(|slot| slot.is_orphan);
+        for id in orphans.map(|slot| slot.id).collect::<Vec<_>>() {
+            self.set_orphan(id, false);
+        }
     }
 
     pub(super) fn set_orphan(&mut self, id: StreamId, is_orphan: bool) {

@@ -108,6 +108,54 @@ fn pending_entries_agree_with_a_list_in_delivery_order() {
 }
 
 #[test]
+fn removing_consumers_leaves_the_entries_of_the_others() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut group = Group::new(b"group", Progress::default());
+    let names = [b"a", b"b", b"c", b"d"];
+    let owners = names.map(|name| group.enrol(name));
+    let mut model = Vec::new();
+    while model.len() < 40_000 {
+        let (nth, longest_run) = [(0, 2), (1, 300), (2, 9), (3, 50)][random.usize(..4)];
+        for _ in 0..random.usize(..longest_run) {
+            let id = StreamId::new(model.len() as u64, 0);
+            let stamp = group.pending().stamp_at(random.u64(..1_000));
+            let delivery = Delivery { id, stamp, count: [1, 70_000][random.usize(..2)] };
+            group.assign(owners[nth], delivery);
+            model.push((owners[nth], delivery));
+        }
+    }
+    let (clone, len) = (group.clone(), model.len());
+    for (name, owner) in names.into_iter().zip(owners) {
+        let count = model.extract_if(.., |(other, _)| *other == owner).count();
+        assert_eq!(group.remove_consumer(name).unwrap().0.pending_len(), count);
+        assert_eq!(group.pending().len(), model.len());
+        assert!(group.pending().iter_from(Unbounded).eq(model.iter().copied()));
+        let earliest = model.iter().map(|(_, delivery)| *delivery).min_by_key(|it| it.stamp);
+        assert_eq!(group.pending().longest_waiting(), earliest);
+        assert!(group.pending().footprint() <= 200 * model.len());
+    }
+    assert_eq!(clone.pending().iter_from(Unbounded).count(), len);
+}
+
+#[test]
+fn a_walk_finds_the_entries_that_any_group_has_pending() {
+    let mut stream = Stream::default();
+    let id = |ms| StreamId::new(ms, 0);
+    for (name, every) in [(b"a", 2), (b"b", 3)] {
+        stream.set_progress(name, Progress::default());
+        stream.change_group(name, |group, _| {
+            for id in (0..600).step_by(every).map(id) {
+                group.assign(NOBODY, Delivery { id, stamp: Default::default(), count: 1 });
+            }
+        });
+    }
+    let mut is_pending = stream.pending_walk();
+    for ms in (0..700).filter(|ms| ms % 50 < 40) {
+        assert_eq!(is_pending(id(ms)), ms < 600 && (ms % 2 == 0 || ms % 3 == 0));
+    }
+}
+
+#[test]
 fn memory_stays_small_and_returns_when_a_backlog_drains() {
     const COUNT: usize = 20_000;
     let ids = || (0..COUNT as u64).map(|n| StreamId::new(1_800_000_000_000 + n / 500, n % 500));

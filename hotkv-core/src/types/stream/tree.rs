@@ -3,12 +3,16 @@
 //! Cloning shares every node, and a later change copies only the path to the item it touches.
 //! Items that arrive in key order fill their leaves completely.
 
+mod node;
+
 use std::borrow::Borrow;
 use std::collections::VecDeque;
 use std::ops::Bound;
 use std::{iter, mem};
 
 use triomphe::Arc;
+
+use self::node::{Child, Node, route, search};
 
 /// What a [`Tree`] holds.
 pub(crate) trait Item: Clone {
@@ -42,23 +46,6 @@ pub(crate) struct Tree<T: Item, const FANOUT: usize = 128> {
     /// How many nodes there are besides the root.
     splits: usize,
 }
-
-#[derive(Clone)]
-enum Node<T: Item, const FANOUT: usize> {
-    Leaf(VecDeque<T>),
-    Branch(VecDeque<Child<T, FANOUT>>),
-}
-
-#[derive(Clone)]
-struct Child<T: Item, const FANOUT: usize> {
-    /// No greater than any key in this child, and greater than every key before it.
-    from: T::Key,
-    lowest_rank: u64,
-    node: Arc<Node<T, FANOUT>>,
-}
-
-/// A leaf and the index of an item in it.
-type Position<'a, T> = (&'a VecDeque<T>, usize);
 
 impl<T: Item, const FANOUT: usize> Default for Tree<T, FANOUT> {
     fn default() -> Self {
@@ -168,16 +155,55 @@ impl<T: Item, const FANOUT: usize> Tree<T, FANOUT> {
     where
         T::Key: Borrow<Q>,
     {
+        let take = |items: &mut VecDeque<T>| items.remove(search(items, key).ok()?);
+        let removed = self.shrink_leaf(key, take, T::rank)?;
+        self.len -= 1;
+        Some(removed)
+    }
+
+    /// Removes the unwanted items of the leaf where `key` belongs, and returns the last key it had.
+    pub(crate) fn retain_near(
+        &mut self,
+        key: &T::Key,
+        mut is_wanted: impl FnMut(&T) -> bool,
+    ) -> Option<T::Key> {
+        let thin = |items: &mut VecDeque<T>| {
+            let (last, len) = (items.back()?.key().clone(), items.len());
+            let mut lowest_rank = u64::MAX;
+            // Unlike a ring, a vector need not wrap each index.
+            let mut kept = Vec::from(mem::take(items));
+            kept.retain(|item| {
+                let stays = is_wanted(item);
+                lowest_rank = lowest_rank.min(if stays { u64::MAX } else { item.rank() });
+                stays
+            });
+            *items = kept.into();
+            Some((last, len - items.len(), lowest_rank))
+        };
+        let (last, count, _) = self.shrink_leaf(key, thin, |&(.., lowest_rank)| lowest_rank)?;
+        self.len -= count;
+        Some(last)
+    }
+
+    /// Lets `take` remove from the leaf where `key` belongs. `rank_of` gives the lowest rank taken.
+    fn shrink_leaf<Q: Ord + ?Sized, R>(
+        &mut self,
+        key: &Q,
+        take: impl FnOnce(&mut VecDeque<T>) -> Option<R>,
+        rank_of: impl Fn(&R) -> u64 + Copy,
+    ) -> Option<R>
+    where
+        T::Key: Borrow<Q>,
+    {
         let root = self.root.as_mut()?;
-        let removed = Arc::make_mut(root).remove(key, &mut self.splits)?;
+        let taken = Arc::make_mut(root).shrink_leaf(key, take, rank_of, &mut self.splits)?;
         while let Node::Branch(children) = &**root
             && children.len() == 1
         {
             *root = children[0].node.clone();
             self.splits -= 1;
         }
-        self.len -= 1;
-        Some(removed)
+        Some(taken)
     }
 
     fn leaf(&self, choose: impl Fn(&VecDeque<Child<T, FANOUT>>) -> usize) -> Option<&VecDeque<T>> {
@@ -205,202 +231,6 @@ impl<T: Item, const FANOUT: usize> Tree<T, FANOUT> {
                 }
             }
         }
-    }
-}
-
-impl<T: Item, const FANOUT: usize> Child<T, FANOUT> {
-    /// Wraps a node that is not empty.
-    fn new(node: Node<T, FANOUT>) -> Self {
-        let from = match &node {
-            Node::Leaf(items) => items[0].key().clone(),
-            Node::Branch(children) => children[0].from.clone(),
-        };
-        Self { from, lowest_rank: node.lowest_rank(), node: Arc::new(node) }
-    }
-
-    /// Brings `lowest_rank` up to date after `item` has left this child.
-    fn forget_rank_of(&mut self, item: &T) {
-        if T::RANKED && item.rank() == self.lowest_rank {
-            self.lowest_rank = self.node.lowest_rank();
-        }
-    }
-}
-
-impl<T: Item, const FANOUT: usize> Node<T, FANOUT> {
-    fn len(&self) -> usize {
-        match self {
-            Self::Leaf(items) => items.len(),
-            Self::Branch(children) => children.len(),
-        }
-    }
-
-    fn lowest_rank(&self) -> u64 {
-        let lowest = match self {
-            Self::Leaf(items) => items.iter().map(T::rank).min(),
-            Self::Branch(children) => children.iter().map(|child| child.lowest_rank).min(),
-        };
-        lowest.unwrap_or(u64::MAX)
-    }
-
-    fn seek(&self, start: Bound<&T::Key>) -> Option<Position<'_, T>> {
-        let is_before = |key: &T::Key| match start {
-            Bound::Included(start) => key < start,
-            Bound::Excluded(start) => key <= start,
-            Bound::Unbounded => false,
-        };
-        match self {
-            Self::Leaf(items) => {
-                let index = items.partition_point(|item| is_before(item.key()));
-                (index < items.len()).then_some((items, index))
-            }
-            Self::Branch(children) => {
-                let index = children.partition_point(|child| is_before(&child.from));
-                children.range(index.saturating_sub(1)..).find_map(|child| child.node.seek(start))
-            }
-        }
-    }
-
-    fn last_within(&self, end: Bound<&T::Key>) -> Option<&T> {
-        let is_within = |key: &T::Key| match end {
-            Bound::Included(end) => key <= end,
-            Bound::Excluded(end) => key < end,
-            Bound::Unbounded => true,
-        };
-        match self {
-            Self::Leaf(items) => items.back().filter(|last| is_within(last.key())).or_else(|| {
-                items.get(items.partition_point(|i| is_within(i.key())).checked_sub(1)?)
-            }),
-            Self::Branch(children) => {
-                let count = children.partition_point(|child| is_within(&child.from));
-                children.range(..count).rev().find_map(|child| child.node.last_within(end))
-            }
-        }
-    }
-
-    /// Returns the item replaced, and the new right sibling if this node had to split.
-    fn insert(&mut self, item: T, is_last: bool, splits: &mut usize) -> (Option<T>, Option<Self>) {
-        let children = match self {
-            Self::Branch(children) => children,
-            Self::Leaf(items) => {
-                return match search(items, item.key()) {
-                    Ok(index) => (Some(mem::replace(&mut items[index], item)), None),
-                    Err(index) => (None, Self::place(items, index, item, is_last).map(Self::Leaf)),
-                };
-            }
-        };
-        let index = route(children, item.key());
-        let is_last_child = is_last && index + 1 == children.len();
-        let child = &mut children[index];
-        if *item.key() < child.from {
-            child.from = item.key().clone();
-        }
-        child.lowest_rank = child.lowest_rank.min(item.rank());
-        let (replaced, sibling) =
-            Arc::make_mut(&mut child.node).insert(item, is_last_child, splits);
-        if let Some(replaced) = &replaced {
-            child.forget_rank_of(replaced);
-        }
-        let Some(sibling) = sibling else { return (replaced, None) };
-        child.lowest_rank = child.node.lowest_rank();
-        *splits += 1;
-        (None, Self::place(children, index + 1, Child::new(sibling), is_last).map(Self::Branch))
-    }
-
-    /// Inserts into a node's slots, and returns those split off if they were full.
-    fn place<S>(
-        slots: &mut VecDeque<S>,
-        index: usize,
-        slot: S,
-        is_last: bool,
-    ) -> Option<VecDeque<S>> {
-        if slots.len() < FANOUT {
-            if slots.len() == slots.capacity() {
-                slots.reserve_exact(slots.len().clamp(1, FANOUT - slots.len()));
-            }
-            if index == slots.len() {
-                slots.push_back(slot);
-            } else {
-                slots.insert(index, slot);
-            }
-            return None;
-        }
-        let kept = if is_last && index == FANOUT { FANOUT } else { FANOUT / 2 };
-        let mut right = slots.split_off(kept);
-        match index.checked_sub(kept) {
-            Some(index) => Self::place(&mut right, index, slot, false),
-            None => Self::place(slots, index, slot, false),
-        };
-        Some(right)
-    }
-
-    fn remove<Q: Ord + ?Sized>(&mut self, key: &Q, splits: &mut usize) -> Option<T>
-    where
-        T::Key: Borrow<Q>,
-    {
-        let children = match self {
-            Self::Leaf(items) => return items.remove(search(items, key).ok()?),
-            Self::Branch(children) => children,
-        };
-        let index = route(children, key);
-        let child = &mut children[index];
-        let removed = Arc::make_mut(&mut child.node).remove(key, splits)?;
-        child.forget_rank_of(&removed);
-        if child.node.len() == 0 {
-            children.remove(index);
-            *splits -= 1;
-        } else if child.node.len() < FANOUT / 2
-            && (Self::merge(children, index) || (index > 0 && Self::merge(children, index - 1)))
-        {
-            *splits -= 1;
-        }
-        Some(removed)
-    }
-
-    /// Joins a child with the next one if that leaves room to spare.
-    fn merge(children: &mut VecDeque<Child<T, FANOUT>>, index: usize) -> bool {
-        let room = (FANOUT * 3 / 4).saturating_sub(children[index].node.len());
-        if children.get(index + 1).is_none_or(|right| right.node.len() > room) {
-            return false;
-        }
-        let Some(mut right) = children.remove(index + 1) else { return false };
-        let left = &mut children[index];
-        left.lowest_rank = left.lowest_rank.min(right.lowest_rank);
-        match (Arc::make_mut(&mut left.node), Arc::make_mut(&mut right.node)) {
-            (Self::Leaf(left), Self::Leaf(right)) => append_exact(left, right),
-            (Self::Branch(left), Self::Branch(right)) => append_exact(left, right),
-            _ => unreachable!("all leaves are at one depth"),
-        }
-        true
-    }
-}
-
-fn append_exact<S>(left: &mut VecDeque<S>, right: &mut VecDeque<S>) {
-    left.reserve_exact(right.len());
-    left.append(right);
-}
-
-/// The index of the child where `key` is or belongs.
-fn route<T, Q, const FANOUT: usize>(children: &VecDeque<Child<T, FANOUT>>, key: &Q) -> usize
-where
-    T: Item<Key: Borrow<Q>>,
-    Q: Ord + ?Sized,
-{
-    children.partition_point(|child| child.from.borrow() <= key).saturating_sub(1)
-}
-
-/// A binary search that first tries the two ends, where a queue does its work.
-fn search<T, Q>(items: &VecDeque<T>, key: &Q) -> Result<usize, usize>
-where
-    T: Item<Key: Borrow<Q>>,
-    Q: Ord + ?Sized,
-{
-    let compare = |item: &T| item.key().borrow().cmp(key);
-    if items.front().is_some_and(|first| compare(first).is_eq()) {
-        Ok(0)
-    } else if items.back().is_none_or(|last| compare(last).is_lt()) {
-        Err(items.len())
-    } else {
-        items.binary_search_by(compare)
     }
 }
 

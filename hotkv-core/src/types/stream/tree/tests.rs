@@ -48,6 +48,10 @@ fn agrees_with_a_btree_map_and_leaves_clones_alone() {
             if (random.u8(..8) > 0) == is_growing {
                 let item = Ranked { key, rank: random.u64(..500) };
                 assert_eq!(tree.insert(item), model.insert(key, item));
+            } else if random.u8(..4) == 0 {
+                tree.retain_near(&key, |item| {
+                    item.rank % 3 == 0 || model.remove(&item.key).is_none()
+                });
             } else {
                 assert_eq!(tree.remove(&key), model.remove(&key));
             }
