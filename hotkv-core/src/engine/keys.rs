@@ -223,7 +223,9 @@ impl Locked<'_> {
     }
 
     fn discard_value(&self, value: Value) {
-        let footprint = value.footprint();
+        // A string is one allocation, which is freed far sooner than as many bytes in pieces.
+        let discount = if matches!(value, Value::String(_)) { 16 } else { 1 };
+        let footprint = value.footprint() / discount;
         self.discard(value, footprint);
     }
 }

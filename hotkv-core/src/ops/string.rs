@@ -42,8 +42,19 @@ pub enum SetExpiry {
     New(Expiry),
 }
 
+/// Copies a value at once, before any lock is taken, unless a condition may turn it away.
+fn copy_for(condition: SetIf, value: &[u8]) -> impl FnOnce() -> Str {
+    let copy = (condition == SetIf::Always).then(|| value.into());
+    move || copy.unwrap_or_else(|| value.into())
+}
+
 /// Returns whether the condition held.
-fn set(locked: &mut Locked<'_>, key: Key<'_>, value: Str, options: SetOptions) -> Result<bool> {
+fn set(
+    locked: &mut Locked<'_>,
+    key: Key<'_>,
+    value: impl FnOnce() -> Str,
+    options: SetOptions,
+) -> Result<bool> {
     let must_exist = options.condition == SetIf::Present;
     if options.condition != SetIf::Always && locked.entry(key).is_some() != must_exist {
         return Ok(false);
@@ -53,7 +64,7 @@ fn set(locked: &mut Locked<'_>, key: Key<'_>, value: Str, options: SetOptions) -
         SetExpiry::Keep => locked.entry(key).and_then(Entry::expiry),
         SetExpiry::New(expiry) => Some(expiry.unix_millis(locked.now())),
     };
-    locked.put(key, value.into(), expiry).map(|()| true)
+    locked.put(key, value().into(), expiry).map(|()| true)
 }
 
 fn get(locked: &mut Locked<'_>, key: Key<'_>) -> Result<Option<Bytes>> {
@@ -106,7 +117,7 @@ impl<A: Access> Store<A> {
         value: impl AsRef<[u8]>,
         options: SetOptions,
     ) -> Result<bool> {
-        let value = Str::from(value.as_ref());
+        let value = copy_for(options.condition, value.as_ref());
         self.run(key, |locked, key| set(locked, key, value, options))
     }
 
@@ -139,7 +150,7 @@ impl<A: Access> Store<A> {
         value: impl AsRef<[u8]>,
         options: SetOptions,
     ) -> Result<Option<Bytes>> {
-        let value = Str::from(value.as_ref());
+        let value = copy_for(options.condition, value.as_ref());
         self.run(key, |locked, key| {
             let old = get(locked, key)?;
             set(locked, key, value, options).map(|_| old)

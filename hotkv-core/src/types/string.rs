@@ -62,7 +62,20 @@ impl Str {
     /// Overwrites the bytes from `offset` on, padding with zeros if the string ends before it.
     pub(crate) fn write_at(&mut self, offset: usize, data: &[u8]) {
         let end = offset + data.len();
+        if offset == self.len() && end > OWNED_CAPACITY {
+            return self.append(data);
+        }
         self.padded_to(end)[offset..end].copy_from_slice(data);
+    }
+
+    /// Grows a long string without first writing zeros where `data` goes.
+    fn append(&mut self, data: &[u8]) {
+        match self {
+            Self::Shared(shared) if shared.is_unique() => {
+                with_room(shared, shared.len() + data.len()).extend_from_slice(data);
+            }
+            _ => *self = Self::from([self, data].concat()),
+        }
     }
 
     /// The whole string for changing, padded with zeros to at least `len` bytes.
@@ -81,12 +94,7 @@ impl Str {
         match self {
             Self::Inline { len, .. } if new_len <= INLINE_CAPACITY => *len = new_len as u8,
             Self::Shared(shared) if shared.is_unique() => {
-                let bytes = Arc::make_mut(shared);
-                if new_len > bytes.capacity() {
-                    // A quarter keeps appends amortised O(1) without doubling a huge value.
-                    bytes.reserve_exact((new_len - bytes.len()).max(bytes.len() / 4));
-                }
-                bytes.resize(new_len, 0);
+                with_room(shared, new_len).resize(new_len, 0);
             }
             _ => {
                 let mut bytes = vec![0; new_len];
@@ -95,6 +103,15 @@ impl Str {
             }
         }
     }
+}
+
+fn with_room(shared: &mut Arc<Vec<u8>>, len: usize) -> &mut Vec<u8> {
+    let bytes = Arc::make_mut(shared);
+    if len > bytes.capacity() {
+        // A quarter keeps appends amortised O(1) without doubling a huge value.
+        bytes.reserve_exact((len - bytes.len()).max(bytes.len() / 4));
+    }
+    bytes
 }
 
 /// Resolves inclusive positions. Unlike a list's, an end before the first position means the first.
@@ -167,7 +184,8 @@ mod tests {
             let (mut string, mut model) = (Str::default(), Vec::new());
             for _ in 0..30 {
                 let held = random.bool().then(|| (string.to_bytes(), model.clone()));
-                let offset = random.usize(..=model.len() * 3 / 2 + 4);
+                let anywhere = random.usize(..=model.len() * 3 / 2 + 4);
+                let offset = if random.u8(..4) == 0 { model.len() } else { anywhere };
                 let data = vec![random.u8(1..); random.usize(..=model.len() / 2 + 4)];
                 string.write_at(offset, &data);
                 model.resize(model.len().max(offset + data.len()), 0);

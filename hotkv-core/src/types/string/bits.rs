@@ -1,8 +1,14 @@
 //! A string as an array of bits. Bit 0 is the highest bit of the first byte.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
+use multiversion::multiversion;
+
 use super::clamp_range;
+
+/// The bytes of a cache line, and of the widest vector.
+const LINE: usize = 64;
 
 /// The part of a string that `bitcount` or `bitpos` looks at.
 ///
@@ -75,10 +81,22 @@ pub(crate) fn count(bytes: &[u8], range: BitRange) -> u64 {
         return 0;
     }
     let Parts { head, whole_bytes, tail } = Parts::new(bytes, range.bits(bytes.len()));
-    let (words, rest) = whole_bytes.as_chunks();
-    words.iter().map(|word| u64::from(u64::from_ne_bytes(*word).count_ones())).sum::<u64>()
-        + rest.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>()
-        + head.chain(tail).filter(|&offset| get(bytes, offset)).count() as u64
+    count_in(whole_bytes) + head.chain(tail).filter(|&offset| get(bytes, offset)).count() as u64
+}
+
+#[multiversion(targets("x86_64+avx512vpopcntdq+popcnt", "x86_64+avx2+popcnt"))]
+fn count_in(bytes: &[u8]) -> u64 {
+    // A load that straddles two lines costs as much as two.
+    let (head, aligned) = bytes.split_at(bytes.as_ptr().align_offset(LINE).min(bytes.len()));
+    let mut count = 0;
+    for part in [head, aligned] {
+        let (words, rest) = part.as_chunks();
+        for word in words {
+            count += u64::from(u64::from_ne_bytes(*word).count_ones());
+        }
+        count += rest.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>();
+    }
+    count
 }
 
 /// The offset of the first bit in the range that equals `bit`.
@@ -88,35 +106,45 @@ pub(crate) fn position(bytes: &[u8], bit: bool, range: BitRange) -> Option<u64> 
     let bits = range.bits(bytes.len());
     let past_the_end = (!bit && range.end.is_none() && !bits.is_empty()).then_some(bits.end);
     let Parts { head, whole_bytes, tail } = Parts::new(bytes, bits);
-    let other = [if bit { 0 } else { 0xFF }; 16];
-    let skipped = whole_bytes.as_chunks().0.iter().take_while(|&block| *block == other).count();
-    let rest = head.end + (skipped * other.len()) as u64 * 8..tail.end;
+    let rest = head.end + run_of(if bit { 0 } else { 0xFF }, whole_bytes) as u64 * 8..tail.end;
     head.chain(rest).find(|&offset| get(bytes, offset) == bit).or(past_the_end)
+}
+
+/// How many bytes at the start equal `byte`.
+#[multiversion(targets("x86_64+avx2"))]
+fn run_of(byte: u8, bytes: &[u8]) -> usize {
+    // With no way out of the middle of a line, it is compared as a whole.
+    let is_uniform = |line: &&[u8; LINE]| line.iter().fold(0, |any, it| any | (it ^ byte)) == 0;
+    let skipped = LINE * bytes.as_chunks().0.iter().take_while(is_uniform).count();
+    skipped + bytes[skipped..].iter().take_while(|&&it| it == byte).count()
 }
 
 /// Combines strings as if zeros padded each to the length of the longest.
 pub(crate) fn combine(operation: BitOp, sources: &[impl AsRef<[u8]>]) -> Vec<u8> {
-    let mut sources = sources.iter().map(AsRef::as_ref);
-    let len = sources.clone().map(<[u8]>::len).max().unwrap_or(0);
-    let mut result = Vec::with_capacity(len);
-    result.extend_from_slice(sources.next().unwrap_or_default());
-    if operation == BitOp::Not {
-        result.iter_mut().for_each(|byte| *byte = !*byte);
+    let mut sources: Vec<_> = sources.iter().map(AsRef::as_ref).collect();
+    sources.sort_unstable_by_key(|source| Reverse(source.len()));
+    let [longest, others @ ..] = &sources[..] else { return Vec::new() };
+    match operation {
+        BitOp::And => fold(longest, others, |a, b| a & b),
+        BitOp::Or => fold(longest, others, |a, b| a | b),
+        BitOp::Xor => fold(longest, others, |a, b| a ^ b),
+        BitOp::Not => fold(longest, &[longest], |a, _| !a),
     }
-    for source in sources {
-        let len = match operation {
-            BitOp::And => result.len().min(source.len()),
-            _ => result.len().max(source.len()),
-        };
-        result.resize(len, 0);
-        let pairs = result.iter_mut().zip(source);
-        match operation {
-            BitOp::And => pairs.for_each(|(byte, other)| *byte &= other),
-            BitOp::Or => pairs.for_each(|(byte, other)| *byte |= other),
-            BitOp::Xor | BitOp::Not => pairs.for_each(|(byte, other)| *byte ^= other),
-        }
+}
+
+/// Combines `first` with `others`, none of which is longer than the one before it.
+#[multiversion(targets("x86_64+avx512bw+avx512vbmi2", "x86_64+avx2"))]
+fn fold(first: &[u8], others: &[&[u8]], apply: impl Fn(u8, u8) -> u8) -> Vec<u8> {
+    let [second, others @ ..] = others else { return first.to_vec() };
+    let mut result = Vec::with_capacity(first.len());
+    result.extend(first.iter().zip(*second).map(|(a, b)| apply(*a, *b)));
+    result.extend(first[second.len()..].iter().map(|a| apply(*a, 0)));
+    for other in others {
+        result.iter_mut().zip(*other).for_each(|(a, b)| *a = apply(*a, *b));
     }
-    result.resize(len, 0);
+    // Padding changes a byte the first time or never, so one pass does for all who are short.
+    let shortest = others.last().map_or(result.len(), |other| other.len());
+    result[shortest..].iter_mut().for_each(|a| *a = apply(*a, 0));
     result
 }
 
@@ -128,15 +156,34 @@ mod tests {
     fn counts_and_searches_agree_with_a_walk_over_single_bits() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..1000 {
-            let mut bytes = vec![if random.bool() { 0 } else { 0xFF }; 50];
-            (0..3).for_each(|_| bytes[random.usize(..50)] = random.u8(..));
-            let (start, end) = (random.u64(..400), random.u64(..400));
+            let mut bytes = vec![if random.bool() { 0 } else { 0xFF }; 600];
+            (0..3).for_each(|_| bytes[random.usize(..600)] = random.u8(..));
+            let (start, end) = (random.u64(..4800), random.u64(..4800));
             let range = BitRange { start: start as i64, end: Some(end as i64), unit: BitUnit::Bit };
             let equal_to = |bit| Vec::from_iter((start..=end).filter(|&at| get(&bytes, at) == bit));
             assert_eq!(count(&bytes, range), equal_to(true).len() as u64);
             for bit in [false, true] {
                 assert_eq!(position(&bytes, bit, range), equal_to(bit).first().copied());
             }
+        }
+    }
+
+    #[test]
+    fn sources_of_any_lengths_combine_as_if_padded() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for count in (1..=4).cycle().take(200) {
+            let mut source = || Vec::from_iter((0..random.usize(..600)).map(|_| random.u8(..)));
+            let sources = Vec::from_iter((0..count).map(|_| source()));
+            let expected = |apply: fn(u8, u8) -> u8| {
+                let len = sources.iter().map(Vec::len).max().unwrap();
+                let column = |at| sources.iter().map(move |it| *it.get(at).unwrap_or(&0u8));
+                Vec::from_iter((0..len).map(|at| column(at).reduce(apply).unwrap()))
+            };
+            assert_eq!(combine(BitOp::And, &sources), expected(|a, b| a & b));
+            assert_eq!(combine(BitOp::Or, &sources), expected(|a, b| a | b));
+            assert_eq!(combine(BitOp::Xor, &sources), expected(|a, b| a ^ b));
+            let inverse = Vec::from_iter(sources[0].iter().map(|byte| !byte));
+            assert_eq!(combine(BitOp::Not, &sources[..1]), inverse);
         }
     }
 }
