@@ -40,6 +40,6 @@ impl Kind for Hash {
     }
 
     fn describe(&self, emit: &mut dyn FnMut(HashChange<'_>)) {
-        self.iter().for_each(|(field, value)| emit(HashChange::Set { field, value }));
+        self.iter().for_each(|(ref field, ref value)| emit(HashChange::Set { field, value }));
     }
 }

@@ -8,6 +8,7 @@ use crate::engine::Changes;
 use crate::handle::Gathered;
 use crate::number::{LongDouble, parse_i64};
 use crate::types::hash::{Entry, Hash};
+use crate::types::set::Member;
 use crate::{Access, Error, Page, Result, Scan, Store};
 
 const INCREMENT_NOT_FINITE: Error = Error::InvalidArgument("value is NaN or Infinity");
@@ -18,14 +19,8 @@ fn set(hash: &mut Hash, changes: &mut Changes<'_, '_>, field: &[u8], value: &[u8
     hash.insert(field, value)
 }
 
-fn copy_entry(hash: &Hash, entry: Entry<'_>) -> (Bytes, Bytes) {
-    (Bytes::copy_from_slice(entry.0), copy_value(hash, entry))
-}
-
-fn copy_value(hash: &Hash, (field, value): Entry<'_>) -> Bytes {
-    const WORTH_LOOKING_UP: usize = 4096;
-    let shared = if value.len() < WORTH_LOOKING_UP { None } else { hash.share(field) };
-    shared.unwrap_or_else(|| Bytes::copy_from_slice(value))
+fn copy_entry((field, value): Entry<'_>) -> (Bytes, Bytes) {
+    (field.to_bytes(), value.to_bytes())
 }
 
 impl<A: Access> Store<A> {
@@ -172,12 +167,12 @@ impl<A: Access> Store<A> {
 
     /// Every field, in the order of [`hgetall`](Self::hgetall).
     pub fn hkeys(&self, key: impl AsRef<[u8]>) -> Result<Vec<Bytes>> {
-        self.list_hash(key, |_, (field, _)| Bytes::copy_from_slice(field))
+        self.list_hash(key, |(field, _)| field.to_bytes())
     }
 
     /// Every value, in the order of [`hgetall`](Self::hgetall).
     pub fn hvals(&self, key: impl AsRef<[u8]>) -> Result<Vec<Bytes>> {
-        self.list_hash(key, copy_value)
+        self.list_hash(key, |(_, value)| value.to_bytes())
     }
 
     /// Up to `count` distinct fields chosen at random, or exactly `-count` that may repeat.
@@ -190,7 +185,7 @@ impl<A: Access> Store<A> {
         self.read_hash(key, |hash| {
             let fields = |positions| hash.range(positions).map(|(field, _)| field);
             let picks = sample(hash.len(), count, fields, |field| field.len())?;
-            Ok(picks.into_iter().map(Bytes::copy_from_slice).collect())
+            Ok(picks.into_iter().map(Member::to_bytes).collect())
         })?
     }
 
@@ -203,7 +198,7 @@ impl<A: Access> Store<A> {
         self.read_hash(key, |hash| {
             let size = |(field, value): &Entry<'_>| field.len() + value.len();
             let picks = sample(hash.len(), count, |positions| hash.range(positions), size)?;
-            Ok(picks.into_iter().map(|entry| copy_entry(hash, entry)).collect())
+            Ok(picks.into_iter().map(copy_entry).collect())
         })?
     }
 
@@ -217,7 +212,7 @@ impl<A: Access> Store<A> {
         self.read_hash(key, |hash| {
             let (positions, cursor) = hash.scan(cursor, scan.count);
             let found = hash.range(positions).filter(|(field, _)| scan.accepts(field));
-            Page { cursor, items: found.map(|entry| copy_entry(hash, entry)).collect() }
+            Page { cursor, items: found.map(copy_entry).collect() }
         })
     }
 
@@ -227,14 +222,10 @@ impl<A: Access> Store<A> {
     }
 
     /// Walks a clone, so that a huge hash holds up nobody else.
-    fn list_hash<T>(
-        &self,
-        key: impl AsRef<[u8]>,
-        copy: impl Fn(&Hash, Entry<'_>) -> T,
-    ) -> Result<Vec<T>> {
+    fn list_hash<T>(&self, key: impl AsRef<[u8]>, copy: impl Fn(Entry<'_>) -> T) -> Result<Vec<T>> {
         let hash = self.read_hash(key, Hash::clone)?;
         let mut items = Vec::with_capacity(hash.len());
-        items.extend(hash.iter().map(|entry| copy(&hash, entry)));
+        items.extend(hash.iter().map(copy));
         Ok(items)
     }
 

@@ -77,15 +77,16 @@ impl<A: Access> Store<A> {
     ) -> Result<bool> {
         let member = member.as_ref();
         self.run_on([source.as_ref(), destination.as_ref()], |locked, [source, destination]| {
-            let Some(present) = locked.read(source)?.map(|set: &Set| set.contains(member)) else {
-                return Ok(false);
-            };
+            let Some(set) = locked.read::<Set>(source)? else { return Ok(false) };
+            if source == destination {
+                return Ok(set.contains(member));
+            }
             locked.read::<Set>(destination)?;
-            if present && source != destination {
-                locked.edit(source, |set, changes| Ok(remove(set, changes, member)))?;
+            let removed = locked.edit(source, |set, changes| Ok(remove(set, changes, member)))?;
+            if removed == Some(true) {
                 locked.edit_or_create(destination, |set, changes| Ok(add(set, changes, member)))?;
             }
-            Ok(present)
+            Ok(removed == Some(true))
         })
     }
 

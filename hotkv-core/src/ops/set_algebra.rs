@@ -18,7 +18,7 @@ fn common<'a>(first: &'a Set, others: &[&'a Set]) -> impl Iterator<Item = Member
     let mut sets = [&[first], others].concat();
     // The smallest set has the fewest candidates, and the next smallest rule out the most.
     sets.sort_by_key(|set| set.len());
-    sets[0].iter().filter(move |member| sets[1..].iter().all(|set| set.contains(member)))
+    sets.remove(0).sift(sets, true)
 }
 
 fn intersection<'a>(first: &'a Set, others: &[&'a Set]) -> Vec<Member<'a>> {
@@ -35,8 +35,7 @@ fn difference<'a>(first: &'a Set, others: &[&'a Set]) -> Vec<Member<'a>> {
     // Either ask every other set about each member, or go through the others once.
     let lookups = first.len().saturating_mul(others.len());
     if lookups <= first.len() + others.iter().map(|set| 2 * set.len()).sum::<usize>() {
-        let is_kept = |member: &Member<'_>| !others.iter().any(|set| set.contains(member));
-        return first.iter().filter(is_kept).collect();
+        return first.sift(others.to_vec(), false).collect();
     }
     let excluded: HashSet<_, RandomState> = others.iter().flat_map(|set| set.iter()).collect();
     first.iter().filter(|member| !excluded.contains(member)).collect()
@@ -108,7 +107,7 @@ impl<A: Access> Store<A> {
     ) -> Result<usize> {
         self.store_sets(destination.as_ref(), keys, |first, others| {
             let mut union = first.clone();
-            others.iter().flat_map(|set| set.iter()).for_each(|member| _ = union.insert(&member));
+            others.iter().flat_map(|set| set.iter()).for_each(|member| _ = union.adopt(member));
             union
         })
     }

@@ -9,9 +9,10 @@ use triomphe::Arc;
 use super::compact::Compact;
 use super::dictionary::Dictionary;
 use super::packed::Packed;
+use super::set::Member;
 
 /// A field and its value.
-pub(crate) type Entry<'a> = (&'a [u8], &'a [u8]);
+pub(crate) type Entry<'a> = (Member<'a>, Member<'a>);
 
 /// A hash. Clones share their memory until one of them writes.
 #[derive(Clone)]
@@ -71,7 +72,7 @@ impl Hash {
         let packed = match &mut self.0 {
             Repr::Packed(packed) => packed,
             Repr::Indexed(dictionary) => {
-                return Arc::make_mut(dictionary).insert(field, value.into());
+                return Arc::make_mut(dictionary).insert(Member::Stored(field), value.into());
             }
         };
         let (fits, is_new) = match packed.find::<2>(field) {
@@ -79,8 +80,8 @@ impl Hash {
             None => (packed.push(&[field, value]), true),
         };
         if !fits {
-            let entries = self.iter().chain([(field, value)]);
-            self.0 = Repr::Indexed(Arc::new(entries.map(|(f, v)| (f, v.into())).collect()));
+            let entries = self.iter().chain([(Member::Stored(field), Member::Stored(value))]);
+            self.0 = Repr::Indexed(Arc::new(entries.map(|(f, v)| (f, v.to_compact())).collect()));
         }
         is_new
     }
@@ -106,14 +107,15 @@ impl Hash {
             Repr::Packed(packed) => packed.iter(),
             Repr::Indexed(_) => Default::default(),
         }
-        .skip(2 * positions.start);
+        .skip(2 * positions.start)
+        .map(Member::Stored);
         iter::from_fn(move || {
             let position = positions.next()?;
             match &self.0 {
                 Repr::Packed(_) => strings.next().zip(strings.next()),
                 Repr::Indexed(dictionary) => {
                     let (field, value) = &dictionary[position];
-                    Some((&**field, &**value))
+                    Some((Member::Shared(field), Member::Shared(value)))
                 }
             }
         })

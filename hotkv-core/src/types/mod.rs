@@ -8,6 +8,7 @@ mod dictionary;
 mod frames;
 pub(crate) mod hash;
 pub(crate) mod list;
+mod name_hasher;
 mod packed;
 pub(crate) mod set;
 mod shared;

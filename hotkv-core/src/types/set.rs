@@ -8,8 +8,8 @@ use std::ops::{Deref, Range};
 use bytes::Bytes;
 use triomphe::Arc;
 
-use super::compact::{Compact, Inline};
-use super::dictionary::Dictionary;
+use super::compact::{Compact, Inline, copy_out};
+use super::dictionary::{BATCH, Batch, Dictionary};
 use super::packed::Packed;
 use crate::number::parse_i64;
 
@@ -30,7 +30,7 @@ enum Repr {
 
 const _: () = assert!(size_of::<Set>() <= 24);
 
-/// The text of a member.
+/// The text of a member, or of a hash's field or value.
 #[derive(Clone, Copy)]
 pub(crate) enum Member<'a> {
     Stored(&'a [u8]),
@@ -42,7 +42,16 @@ impl Member<'_> {
     pub(crate) fn to_bytes(self) -> Bytes {
         match self {
             Self::Shared(text) => text.to_bytes(),
-            _ => Bytes::copy_from_slice(&self),
+            _ => copy_out(&self),
+        }
+    }
+
+    /// The text for storing. A long one that is stored already is shared and not copied.
+    #[inline]
+    pub(crate) fn to_compact(self) -> Compact {
+        match self {
+            Self::Shared(text) => text.clone(),
+            _ => Compact::from(&*self),
         }
     }
 }
@@ -123,10 +132,46 @@ impl Set {
         }
     }
 
+    /// The members that are present in all of `others`, or those that are present in none.
+    pub(crate) fn sift<'a>(
+        &'a self,
+        others: Vec<&'a Self>,
+        keeps_present: bool,
+    ) -> impl Iterator<Item = Member<'a>> {
+        let (mut members, mut positions) = (self.iter(), 0..self.len());
+        let mut sifted = Batch::new().into_iter();
+        iter::from_fn(move || {
+            let Repr::Indexed(dictionary) = &self.0 else {
+                return members
+                    .find(|it| others.iter().all(|set| set.contains(it) == keeps_present));
+            };
+            while sifted.len() == 0 && !positions.is_empty() {
+                let mut batch =
+                    positions.by_ref().take(BATCH).map(|at| &dictionary[at].0).collect();
+                others.iter().for_each(|set| set.sift_batch(&mut batch, keeps_present));
+                sifted = batch.into_iter();
+            }
+            sifted.next().map(Member::Shared)
+        })
+    }
+
+    fn sift_batch(&self, batch: &mut Batch<'_>, keeps_present: bool) {
+        match &self.0 {
+            Repr::Indexed(dictionary) => dictionary.sift(batch, keeps_present),
+            _ => batch.retain(|member| self.contains(member) == keeps_present),
+        }
+    }
+
     /// Returns whether `member` is new.
     pub(crate) fn insert(&mut self, member: &[u8]) -> bool {
+        self.adopt(Member::Stored(member))
+    }
+
+    /// Like `insert`, but shares a long member with the set that it comes from.
+    pub(crate) fn adopt(&mut self, new: Member<'_>) -> bool {
+        let member = &*new;
         match &mut self.0 {
-            Repr::Indexed(dictionary) => return Arc::make_mut(dictionary).insert(member, ()),
+            Repr::Indexed(dictionary) => return Arc::make_mut(dictionary).insert(new, ()),
             Repr::Integers(integers) => {
                 if let Some(integer) = parse_i64(member) {
                     let Err(at) = integers.binary_search(&integer) else { return false };
@@ -151,13 +196,13 @@ impl Set {
                 }
             }
         }
-        self.0 = self.widened(member);
+        self.0 = self.widened(new);
         true
     }
 
     /// The smallest form that takes the members and `new`, which the present form does not.
-    fn widened(&self, new: &[u8]) -> Repr {
-        let members = || self.iter().chain([Member::Stored(new)]);
+    fn widened(&self, new: Member<'_>) -> Repr {
+        let members = || self.iter().chain([new]);
         let mut packed = Packed::default();
         if matches!(self.0, Repr::Integers(_)) && members().all(|member| packed.push(&[&member])) {
             Repr::Packed(packed)
@@ -210,11 +255,11 @@ impl Set {
     }
 }
 
-impl<M: AsRef<[u8]>> FromIterator<M> for Set {
-    fn from_iter<I: IntoIterator<Item = M>>(members: I) -> Self {
+impl<'a> FromIterator<Member<'a>> for Set {
+    fn from_iter<I: IntoIterator<Item = Member<'a>>>(members: I) -> Self {
         let mut set = Self::default();
         for member in members {
-            set.insert(member.as_ref());
+            set.adopt(member);
         }
         set
     }

@@ -103,7 +103,7 @@ impl<'a> Input<'a> {
         match self.members {
             Members::Missing => Box::new(std::iter::empty()),
             Members::Sorted(set) => Box::new(set.iter().map(move |entry| {
-                (Member::Stored(&entry.member), zero_if_nan(entry.score * self.weight))
+                (Member::Shared(&entry.member), zero_if_nan(entry.score * self.weight))
             })),
             Members::Plain(set) => Box::new(set.iter().map(move |member| (member, self.weight))),
         }
@@ -173,7 +173,7 @@ fn difference(inputs: &[Input<'_>]) -> Vec<Entry> {
 }
 
 fn entries<'a>(members: impl Iterator<Item = (Member<'a>, f64)>) -> Vec<Entry> {
-    members.map(|(member, score)| Entry::new(score, &member)).collect()
+    members.map(|(member, score)| Entry { score, member: member.to_compact() }).collect()
 }
 
 impl<A: Access> Store<A> {

@@ -5,7 +5,8 @@ use super::*;
 type Model = Vec<(Vec<u8>, Vec<u8>)>;
 
 fn assert_same(hash: &Hash, model: &Model) {
-    let mut found: Model = hash.iter().map(|(field, value)| (field.into(), value.into())).collect();
+    let mut found: Model =
+        hash.iter().map(|(field, value)| (field.to_vec(), value.to_vec())).collect();
     let mut expected = model.clone();
     if matches!(hash.0, Repr::Indexed(_)) {
         found.sort();

@@ -7,9 +7,8 @@
 use std::mem;
 use std::ops::Index;
 
-use ahash::RandomState;
-
 use super::entry::Entry;
+use crate::types::name_hasher::NameHasher;
 use crate::types::table::Table;
 
 pub(super) type Id = u32;
@@ -21,7 +20,7 @@ const NOT_A_GAP: &str = "the tree holds no id of a gap";
 pub(super) struct Members {
     slots: Table<Slot>,
     gaps: Vec<Id>,
-    hasher: RandomState,
+    hasher: NameHasher,
     /// The heap bytes of the members that are not stored inline.
     member_bytes: usize,
 }
@@ -45,9 +44,9 @@ impl Slot {
     }
 
     #[inline]
-    fn hash(&self, hasher: &RandomState) -> u64 {
+    fn hash(&self, hasher: &NameHasher) -> u64 {
         match self {
-            Self::Taken(entry) => hasher.hash_one(&*entry.member),
+            Self::Taken(entry) => hasher.hash(&entry.member),
             Self::Gap { hash } => *hash,
         }
     }
@@ -60,7 +59,7 @@ impl Members {
 
     #[inline]
     pub(super) fn hash(&self, member: &[u8]) -> u64 {
-        self.hasher.hash_one(member)
+        self.hasher.hash(member)
     }
 
     #[inline]
@@ -83,6 +82,7 @@ impl Members {
     #[inline]
     pub(super) fn insert(&mut self, hash: u64, entry: Entry) -> Id {
         self.member_bytes += entry.member.footprint();
+        self.hasher.remember(&entry.member, hash);
         let rehash = |slot: &Slot| slot.hash(&self.hasher);
         let Some(id) = self.gaps.pop() else {
             return self.slots.push(hash, Slot::Taken(entry), rehash) as Id;
@@ -101,8 +101,11 @@ impl Members {
     #[inline]
     pub(super) fn remove(&mut self, id: Id) {
         let slot = &mut self.slots[id as usize];
-        self.member_bytes -= slot.entry().expect(NOT_A_GAP).member.footprint();
-        *slot = Slot::Gap { hash: slot.hash(&self.hasher) };
+        let member = &slot.entry().expect(NOT_A_GAP).member;
+        let hash = self.hasher.hash(member);
+        self.hasher.forget(member);
+        self.member_bytes -= member.footprint();
+        *slot = Slot::Gap { hash };
         self.gaps.push(id);
     }
 
