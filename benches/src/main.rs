@@ -37,13 +37,15 @@ const SECTIONS: &[Section] = &[
 struct Study {
     name: &'static str,
     servers: &'static [Contender],
+    /// What else the `compare` script has to build.
+    needs: fn(&Options) -> &'static [&'static str],
     /// Tells whether hotkv passed.
     run: fn(&Options) -> Result<bool>,
 }
 
 const STUDIES: &[Study] = &[
-    Study { name: "soak", servers: &[Contender::Hotkv], run: served::soak::run },
-    Study { name: "sweep", servers: served::WITHOUT_KEVY, run: sweep::run },
+    Study { name: "soak", servers: &[Contender::Hotkv], needs: |_| &[], run: served::soak::run },
+    Study { name: "sweep", servers: served::WITHOUT_KEVY, needs: sweep::needs, run: sweep::run },
 ];
 
 fn main() -> Result<ExitCode> {
@@ -51,7 +53,10 @@ fn main() -> Result<ExitCode> {
     let is_named = |study: &&Study| options.rows.first().is_some_and(|name| name == study.name);
     if let Some(study) = STUDIES.iter().find(is_named).filter(|_| !options.help) {
         if options.list_needs {
-            missing(options.among(study.servers), &options).for_each(|name| println!("{name}"));
+            let servers = missing(options.among(study.servers), &options);
+            servers
+                .chain((study.needs)(&options).iter().copied())
+                .for_each(|name| println!("{name}"));
         } else if !(study.run)(&options)? {
             return Ok(ExitCode::FAILURE);
         }

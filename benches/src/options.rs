@@ -40,7 +40,7 @@ pub struct Options {
     pub chart: Option<PathBuf>,
     pub help: bool,
     pub list_needs: bool,
-    short: bool,
+    pub short: bool,
     only: Vec<Contender>,
     server: Option<PathBuf>,
 }

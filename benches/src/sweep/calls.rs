@@ -67,7 +67,7 @@ calls! { |db, w|
     ["ZRANGESTORE", ..] => db.zrangestore(&w[1], &w[2], ranks(&w[3..])?),
     ["ZRANDMEMBER", _] => db.zrandmember(&w[1]),
     ["ZSCAN", ..] => db.zscan(&w[1], 0, Scan::default()),
-    ["ZADD", ..] => db.zadd(&w[1], [(score(&w[2])?, &w[3])]),
+    ["ZADD", _, _, _] => db.zadd(&w[1], [(score(&w[2])?, &w[3])]),
     ["ZINCRBY", ..] => db.zincrby(&w[1], score(&w[2])?, &w[3]),
     ["ZREM", ..] => db.zrem(&w[1], &w[2..]),
     ["ZREMRANGEBYRANK", ..] => db.zremrange(&w[1], ranks(&w[2..])?),
@@ -130,6 +130,7 @@ calls! { |db, w|
     ["SUNION", ..] => db.sunion(&w[1..]),
     ["SUNIONSTORE", ..] => db.sunionstore(&w[1], &w[2..]),
     ["SINTER", ..] => db.sinter(&w[1..]),
+    ["SINTERCARD", ..] => db.sintercard(&w[2..], None),
     ["SDIFF", ..] => db.sdiff(&w[1..]),
 
     ["GET", ..] => db.get(&w[1]),

@@ -50,6 +50,8 @@ pub const FAMILIES: &[Family] = &[
             O(n) SORT l ALPHA STORE sorted
             O(n) SORT_RO l ALPHA LIMIT 0 10
             O(n) COPY l copy REPLACE
+            RPUSH brief $new; DEL brief
+            MULTI; RPUSH l $new; RPOP l; EXEC
             RENAME l brief; RENAME brief l
             MEMORY USAGE l",
     },
@@ -76,6 +78,7 @@ pub const FAMILIES: &[Family] = &[
             ZRANDMEMBER z 5 WITHSCORES
             ZSCAN z 0
             ZADD z # $item
+            ZADD z GT # $item
             ZINCRBY z 2.5 $item; ZINCRBY z -2.5 $item
             ZREM z $item; ZADD z # $item
             ZREMRANGEBYRANK z # #; ZADD z # $item
@@ -243,6 +246,7 @@ pub const FAMILIES: &[Family] = &[
             SCAN 0
             O(n) KEYS k1*
             DBSIZE
+            MULTI; DBSIZE; EXEC
             SWAPDB 1 2
             WATCH k#; MULTI; SET k# $item; EXEC",
     },
@@ -263,9 +267,15 @@ pub const FAMILIES: &[Family] = &[
             EVALSHA $sha 1 k
             EVALSHA_RO $sha 1 k
             FCALL get 1 k
-            FCALL_RO get 1 k
-            SET k $item; FLUSHDB
-            SET k $item; FLUSHALL",
+            FCALL_RO get 1 k",
+    },
+    Family {
+        name: "flush",
+        is_keyspace: false,
+        fill: &[],
+        count: "",
+        steps: "RPUSH k $item; FLUSHDB
+            RPUSH k $item; FLUSHALL",
     },
 ];
 

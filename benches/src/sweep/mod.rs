@@ -1,5 +1,6 @@
 //! Times every data command, in several shapes of data, and lists where hotkv does worst.
 
+mod c_abi;
 mod calls;
 mod commands;
 mod embedded;
@@ -9,8 +10,10 @@ mod step;
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
+use hotkv_core::Unsynced;
 use redis_protocol::resp2::types::OwnedFrame as Frame;
 
+use self::c_abi::CAbi;
 use self::commands::{FAMILIES, Family, LINEAR};
 use self::embedded::Embedded;
 use self::served::Subject;
@@ -72,7 +75,8 @@ struct Cell {
     step: &'static str,
     is_linear: bool,
     figures: Figures,
-    in_process: Option<f64>,
+    in_rust: Option<f64>,
+    in_c: Option<f64>,
 }
 
 impl Cell {
@@ -89,13 +93,17 @@ impl Cell {
         Some(self.best_peer()? / self.ours()?)
     }
 
-    fn ratio_in_process(&self) -> Option<f64> {
-        Some(self.best_peer()? / self.in_process?)
+    fn ratio_in_rust(&self) -> Option<f64> {
+        Some(self.best_peer()? / self.in_rust?)
+    }
+
+    fn ratio_in_c(&self) -> Option<f64> {
+        Some(self.best_peer()? / self.in_c?)
     }
 
     fn line(&self, last: Option<f64>) -> Vec<String> {
-        let figures =
-            [self.in_process, self.ours(), self.best_peer(), last].map(|it| it.map(rounded));
+        let figures = [self.in_rust, self.in_c, self.ours(), self.best_peer(), last]
+            .map(|it| it.map(rounded));
         let labels = [format!("`{}`", self.step), self.shape.name.to_owned()];
         labels.into_iter().chain(figures.map(Option::unwrap_or_default)).collect()
     }
@@ -106,6 +114,12 @@ pub fn print_help() {
     let families: Vec<_> = FAMILIES.iter().map(|family| family.name).collect();
     println!("\nShapes of the sweep: {} (10m runs only when named)", shapes.join(", "));
     println!("Families: {}. Commands are named in capitals.", families.join(", "));
+    println!("With --short, the sweep leaves out the C ABI.");
+}
+
+/// What has to be built besides the servers. A short sweep does without the C ABI.
+pub fn needs(options: &Options) -> &'static [&'static str] {
+    if options.short { &[] } else { &["c-abi"] }
 }
 
 /// Prints each cell to standard error and then the tables, and tells whether hotkv always led.
@@ -183,8 +197,13 @@ fn measure(
     let start = |contender| Subject::filled(contender, shape, family, options);
     let mut subjects: Vec<_> =
         options.among(WITHOUT_KEVY).into_iter().map(start).collect::<Result<_>>()?;
-    let mut embedded =
-        if shape.protocol == SMALL.protocol { Embedded::filled(shape, family)? } else { None };
+    let (mut rust, mut c) = (None, None);
+    if shape.protocol == SMALL.protocol {
+        rust = Embedded::<Unsynced>::filled(shape, family)?;
+        if !needs(options).is_empty() {
+            c = Embedded::<CAbi>::filled(shape, family)?;
+        }
+    }
     let least = options.duration / CELLS_A_RUN;
     let mut cells = Vec::new();
     for &(step, is_linear) in steps {
@@ -201,8 +220,9 @@ fn measure(
                 figures.add(subject.contender, vec![nanos]);
             }
         }
-        let in_process = embedded.as_mut().map_or(Ok(None), |it| it.time(step, least))?;
-        let cell = Cell { shape, step, is_linear, figures, in_process };
+        let in_rust = rust.as_mut().map_or(Ok(None), |it| it.time(step, least))?;
+        let in_c = c.as_mut().map_or(Ok(None), |it| it.time(step, least))?;
+        let cell = Cell { shape, step, is_linear, figures, in_rust, in_c };
         eprintln!("{}", cell.line(cell.ratio()).join("\t"));
         cells.push(cell);
     }
@@ -229,8 +249,10 @@ fn print_summary(title: &str, cells: &[Cell], ratio: fn(&Cell) -> Option<f64>) {
 
 fn print_tables(cells: &[Cell]) {
     print_summary("Server", cells, Cell::ratio);
-    print_summary("Rust API", cells, Cell::ratio_in_process);
+    print_summary("Rust API", cells, Cell::ratio_in_rust);
+    print_summary("C ABI", cells, Cell::ratio_in_c);
     print_worst("The worst ratios", "Ratio", cells, Cell::ratio, 1.0);
+    print_worst("The worst ratios from C", "Ratio", cells, Cell::ratio_in_c, 1.0);
 
     let growth = |cell: &Cell| {
         let is_larger = cell.shape.elements > SMALL.elements || cell.shape.keys > SMALL.keys;
@@ -259,6 +281,7 @@ fn print_worst(
     let mut listed = BTreeSet::new();
     ranked.retain(|(_, cell)| listed.insert(cell.step));
     let lines = ranked.iter().take(WORST).map(|(figure, cell)| cell.line(Some(*figure)));
-    let titles = ["Step", "Shape", "Rust API, ns", "Server, ns", "Best peer, ns", column];
+    let titles =
+        ["Step", "Shape", "Rust API, ns", "C ABI, ns", "Server, ns", "Best peer, ns", column];
     println!("### {title}\n\n{}", markdown(&titles, 2, lines));
 }

@@ -14,6 +14,9 @@ use crate::served::client::{put_bulk, put_header};
 pub const MOST_STEPS: usize = 128;
 pub const MOST_BYTES: usize = 128 * 1024;
 
+/// One command.
+pub type Words = Vec<Vec<u8>>;
+
 /// The items of one store, and how far its steps have come.
 pub struct Items {
     pub count: usize,
@@ -55,15 +58,23 @@ impl Items {
         self.word = word;
     }
 
-    /// Like [`Self::put_step`], but gives the words of each command.
-    pub fn words_of(&mut self, step: &[Vec<&str>], index: usize) -> Vec<Vec<Vec<u8>>> {
-        self.serial += 1;
-        let word = |template: &&str| {
-            let mut word = Vec::new();
-            self.put_word(&mut word, template, index);
-            word
-        };
-        step.iter().map(|command| command.iter().map(word).collect()).collect()
+    /// Like [`Self::put_step`] for each index, but gives the words of the commands.
+    pub fn words_of(
+        &mut self,
+        step: &[Vec<&str>],
+        indexes: impl IntoIterator<Item = usize>,
+    ) -> Vec<Words> {
+        let mut commands = Vec::new();
+        for index in indexes {
+            self.serial += 1;
+            let word = |template: &&str| {
+                let mut word = Vec::new();
+                self.put_word(&mut word, template, index);
+                word
+            };
+            commands.extend(step.iter().map(|command| command.iter().map(word).collect()));
+        }
+        commands
     }
 
     fn put_word(&self, out: &mut Vec<u8>, template: &str, index: usize) {
