@@ -75,7 +75,8 @@ pub use ops::stats::{DatabaseStats, KeyStats, Stats};
 pub use ops::stream;
 pub use ops::string::{SetExpiry, SetIf, SetOptions};
 pub use ops::zset::{
-    AddIf, Added, Aggregate, Extreme, PoppedMember, PoppedMembers, Scored, Weighting, ZRange,
+    AddIf, Added, Aggregate, Extreme, PackedRange, PoppedMember, PoppedMembers, Scored, Weighting,
+    ZRange,
 };
 pub use types::string::bitfield::{BitField, BitFieldOp, Overflow};
 pub use types::string::bits::{BitOp, BitRange, BitUnit};

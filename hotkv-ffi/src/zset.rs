@@ -294,9 +294,9 @@ pub unsafe extern "C" fn hkv_zrange(
     members: *mut *mut hkv_members,
 ) -> hkv_result {
     give(members, || {
-        let found = store(db)?.zrange(key.get()?, borrow(range)?.get()?)?;
+        let found = store(db)?.zrange_packed(key.get()?, borrow(range)?.get()?)?;
         let items =
-            found.iter().map(|it| hkv_member { score: it.score, value: hkv_slice::of(&it.member) });
+            found.iter().map(|(member, score)| hkv_member { score, value: hkv_slice::of(member) });
         Ok(new_listing(items.collect(), found, |items, count| hkv_members { items, count }))
     })
 }

@@ -12,7 +12,7 @@ use bytes::Bytes;
 pub use add::{AddIf, Added};
 pub use algebra::{Aggregate, Weighting};
 pub use pops::{Extreme, PoppedMember, PoppedMembers};
-pub use range::ZRange;
+pub use range::{PackedRange, ZRange};
 
 use super::sample::sample;
 use crate::effect::zset::ZSetChange;

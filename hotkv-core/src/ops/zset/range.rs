@@ -5,7 +5,7 @@ use std::ops::{Bound, Range, RangeBounds};
 use super::{Scored, check_numbers};
 use crate::effect::zset::ZSetChange;
 use crate::ops::index;
-use crate::types::zset::ZSet;
+use crate::types::zset::{Entry, ZSet};
 use crate::{Access, Result, Store};
 
 /// A part of a sorted set, and the direction to read it in.
@@ -100,6 +100,17 @@ impl<'a> ZRange<'a> {
     }
 }
 
+/// What [`Store::zrange_packed`] found, detached from later changes.
+#[derive(Clone, Debug)]
+pub struct PackedRange(Vec<Entry>);
+
+impl PackedRange {
+    /// Each member with its score. The members stay at their addresses if this value moves.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u8], f64)> {
+        self.0.iter().map(|entry| (&*entry.member, entry.score))
+    }
+}
+
 impl<A: Access> Store<A> {
     /// The members in a range of a sorted set. Those with equal scores are in the order of their
     /// bytes.
@@ -111,8 +122,32 @@ impl<A: Access> Store<A> {
         "zrevrangebylex"
     ))]
     pub fn zrange(&self, key: impl AsRef<[u8]>, range: ZRange<'_>) -> Result<Vec<Scored>> {
+        self.read_range(key, range, Scored::of)
+    }
+
+    /// Like [`zrange`](Self::zrange), with one allocation in all instead of one for each member.
+    ///
+    /// ```
+    /// use hotkv_core::{Db, ZRange};
+    ///
+    /// let db = Db::in_memory();
+    /// db.zadd("ranked", [(2.0, "b"), (1.0, "a")])?;
+    /// let found = db.zrange_packed("ranked", ZRange::ranks(0, -1))?;
+    /// assert!(found.iter().eq([(&b"a"[..], 1.0), (&b"b"[..], 2.0)]));
+    /// # Ok::<(), hotkv_core::Error>(())
+    /// ```
+    pub fn zrange_packed(&self, key: impl AsRef<[u8]>, range: ZRange<'_>) -> Result<PackedRange> {
+        self.read_range(key, range, Entry::clone).map(PackedRange)
+    }
+
+    fn read_range<T>(
+        &self,
+        key: impl AsRef<[u8]>,
+        range: ZRange<'_>,
+        copy: impl Fn(&Entry) -> T,
+    ) -> Result<Vec<T>> {
         self.read_zset(key, |set| {
-            let members = set.range(range.locate(set)?).map(Scored::of);
+            let members = set.range(range.locate(set)?).map(copy);
             Ok(if range.reversed { members.rev().collect() } else { members.collect() })
         })?
     }
