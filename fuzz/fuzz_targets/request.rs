@@ -16,7 +16,7 @@ type Parsed<'a> = (Vec<(&'a [u8], Vec<Vec<u8>>)>, Option<String>);
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [step, mode, input @ ..] = data else { return };
-    let max_bulk = if mode & 2 == 0 { usize::MAX } else { usize::from(*mode) };
+    let max_bulk = if mode & 2 == 0 { usize::MAX } else { 100 + usize::from(*mode) };
     let limits = Limits { max_bulk, unauthenticated: mode & 1 == 1 };
 
     let whole = parse_all(input, input.len(), limits);

@@ -8,6 +8,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Where Redis has the same error, the message is Redis's and [`Error::code`] is its prefix.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+// With a tag of one word, results are copied in whole words and pass through registers.
+#[repr(usize)]
 pub enum Error {
     /// The key holds another type than the operation works on.
     #[error("Operation against a key holding the wrong kind of value")]

@@ -33,6 +33,7 @@
 //! `Builder::tokio_timer`. Waits work on tokio, or any other executor, without it.
 
 mod background;
+mod bits;
 mod clock;
 mod effect;
 mod end;

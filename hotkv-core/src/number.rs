@@ -24,23 +24,49 @@ use rustc_apfloat::{Float, Round};
 pub use format::FloatBuffer;
 pub use long_double::LongDouble;
 
+use crate::types::compact::last_bytes;
+
 /// Parses a decimal integer in its one canonical spelling: no plus sign, spaces, leading zeros
 /// or `-0`.
 #[inline]
 pub fn parse_i64(text: &[u8]) -> Option<i64> {
     let (negative, digits) = match text {
-        [b'0'] => return Some(0),
+        [digit @ b'0'..=b'9'] => return Some(i64::from(digit - b'0')),
         [b'-', digits @ ..] => (true, digits),
         digits => (false, digits),
     };
-    // Nineteen digits cannot overflow a `u64`.
-    if digits.len() > 19 || !matches!(digits, [b'1'..=b'9', ..]) {
-        return None;
-    }
-    let magnitude = digits.iter().try_fold(0u64, |sum, byte| {
-        byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0'))
-    })?;
+    let [b'1'..=b'9', ..] = digits else { return None };
+    let (magnitude, []) = leading_digits(digits)? else { return None };
     if negative { 0i64.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
+}
+
+/// The value of the decimal digits that `text` starts with, unless it overflows, and the rest.
+///
+/// Times and ids have ten digits or more, so it reads eight at a time.
+#[inline(always)]
+pub(crate) fn leading_digits(mut text: &[u8]) -> Option<(u64, &[u8])> {
+    const SCALES: [u64; 9] =
+        [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
+    let mut number = 0_u64;
+    loop {
+        let word =
+            text.first_chunk().map_or_else(|| last_bytes(text), |it| u64::from_le_bytes(*it));
+        let digits = word ^ each(b'0');
+        let others = (digits | digits.wrapping_add(each(6))) & each(0xf0);
+        let count = others.trailing_zeros() as usize / 8;
+        if count > 0 {
+            let digits = digits << (64 - 8 * count);
+            let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+            let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+            let eight = (fours & 0xffff) * 10_000 + (fours >> 32);
+            number = number.checked_mul(SCALES[count])?.checked_add(eight)?;
+        }
+        text = &text[count..];
+        if count < 8 {
+            return Some((number, text));
+        }
+    }
 }
 
 /// Parses a float in any spelling of C's `strtod`: decimal, hexadecimal, `inf` or `infinity`.

@@ -7,7 +7,7 @@ use hotkv_core::{Bytes, Moved, Wait};
 use crate::db::{hkv_db, store};
 use crate::input::{hkv_slice, slices, timeout};
 use crate::list::{end, hkv_end};
-use crate::popped::hkv_popped;
+use crate::popped::{hkv_popped, take_or_block};
 use crate::result::{Result, hkv_result};
 use crate::wait::{Outputs, block, hkv_wait, start};
 
@@ -21,9 +21,12 @@ pub unsafe extern "C" fn hkv_blpop(
     timeout_ms: u64,
     popped: *mut *mut hkv_popped,
 ) -> hkv_result {
-    block(Outputs::popped(popped), || {
-        Ok(store(db)?.blpop(slices(keys, count)?, timeout(timeout_ms)))
-    })
+    take_or_block(
+        (db, keys, count),
+        popped,
+        |store, key| store.lpop(key),
+        |store, keys| store.blpop(keys, timeout(timeout_ms)),
+    )
 }
 
 /// Starts `hkv_blpop`.
@@ -47,9 +50,12 @@ pub unsafe extern "C" fn hkv_brpop(
     timeout_ms: u64,
     popped: *mut *mut hkv_popped,
 ) -> hkv_result {
-    block(Outputs::popped(popped), || {
-        Ok(store(db)?.brpop(slices(keys, count)?, timeout(timeout_ms)))
-    })
+    take_or_block(
+        (db, keys, count),
+        popped,
+        |store, key| store.rpop(key),
+        |store, keys| store.brpop(keys, timeout(timeout_ms)),
+    )
 }
 
 /// Starts `hkv_brpop`.

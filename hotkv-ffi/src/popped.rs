@@ -1,17 +1,21 @@
 //! What every pop and move gives.
 
-use hotkv_core::{Bytes, Moved, Outcome, Popped, PoppedMany, PoppedMember, PoppedMembers, Scored};
+use hotkv_core::{
+    AnyStore, Bytes, Moved, Outcome, Popped, PoppedMany, PoppedMember, PoppedMembers, Scored, Wait,
+};
+use smallvec::SmallVec;
 
-use crate::input::hkv_slice;
+use crate::db::{hkv_db, store};
+use crate::input::{hkv_slice, slices};
 use crate::output::{free_handle, give, new_handle};
-use crate::result::Result;
-use crate::result::hkv_result::{self, HKV_NOT_FOUND, HKV_TIMED_OUT};
+use crate::result::hkv_result::{self, HKV_NOT_FOUND, HKV_NULL_POINTER, HKV_TIMED_OUT};
+use crate::result::{Result, boundary};
 use crate::wait::{Answer, Outputs};
 
 /// One or more elements or members that were taken from one key. Its accessors give an empty
 /// slice or zero for NULL, and for an index that is out of range.
 pub struct hkv_popped {
-    key: Bytes,
+    key: SmallVec<[u8; 32]>,
     items: Items,
 }
 
@@ -27,7 +31,7 @@ fn unscored(member: Bytes) -> Scored {
 
 impl From<Scored> for hkv_popped {
     fn from(scored: Scored) -> Self {
-        Self { key: Bytes::new(), items: Items::One(scored) }
+        Self { key: SmallVec::new(), items: Items::One(scored) }
     }
 }
 
@@ -40,7 +44,7 @@ impl From<Bytes> for hkv_popped {
 impl From<Popped> for hkv_popped {
     #[inline]
     fn from(Popped { key, value }: Popped) -> Self {
-        Self { key, items: Items::One(unscored(value)) }
+        Self { key: key[..].into(), items: Items::One(unscored(value)) }
     }
 }
 
@@ -52,20 +56,20 @@ impl From<Moved> for hkv_popped {
 
 impl From<PoppedMany> for hkv_popped {
     fn from(PoppedMany { key, values }: PoppedMany) -> Self {
-        Self { key, items: Items::Many(values.into_iter().map(unscored).collect()) }
+        Self { key: key[..].into(), items: Items::Many(values.into_iter().map(unscored).collect()) }
     }
 }
 
 impl From<PoppedMember> for hkv_popped {
     #[inline]
     fn from(PoppedMember { key, member, score }: PoppedMember) -> Self {
-        Self { key, items: Items::One(Scored { member, score }) }
+        Self { key: key[..].into(), items: Items::One(Scored { member, score }) }
     }
 }
 
 impl From<PoppedMembers> for hkv_popped {
     fn from(PoppedMembers { key, members }: PoppedMembers) -> Self {
-        Self { key, items: Items::Many(members) }
+        Self { key: key[..].into(), items: Items::Many(members) }
     }
 }
 
@@ -92,6 +96,32 @@ pub(crate) unsafe fn pop<T: Into<hkv_popped>>(
     take: impl FnOnce() -> Result<Option<T>>,
 ) -> hkv_result {
     give(popped, || Ok(new_handle(take()?.ok_or(HKV_NOT_FOUND)?.into())))
+}
+
+/// The body of a pop that waits for one element or member. A busy queue has one ready, which
+/// `take` gets from the first key for less than it costs to make a `Wait`.
+#[inline(always)]
+pub(crate) unsafe fn take_or_block<T: Into<hkv_popped>, W: Answer>(
+    (db, keys, count): (*mut hkv_db, *const hkv_slice, usize),
+    popped: *mut *mut hkv_popped,
+    take: impl FnOnce(&AnyStore<'_>, &[u8]) -> hotkv_core::Result<Option<T>>,
+    wait: impl FnOnce(&AnyStore<'_>, &mut dyn Iterator<Item = &[u8]>) -> Wait<W>,
+) -> hkv_result {
+    boundary(|| {
+        if popped.is_null() {
+            return Err(HKV_NULL_POINTER.into());
+        }
+        let (store, mut keys) = (store(db)?, slices(keys, count)?.peekable());
+        if let Some(&first) = keys.peek()
+            && let Some(taken) = take(&store, first)?
+        {
+            let mut handle = Box::new(taken.into());
+            handle.key.extend_from_slice(first);
+            popped.write(Box::into_raw(handle));
+            return Ok(());
+        }
+        wait(&store, &mut keys).wait()?.deliver(Outputs::popped(popped))
+    })
 }
 
 #[inline]

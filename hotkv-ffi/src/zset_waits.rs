@@ -3,11 +3,11 @@
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
-use hotkv_core::{PoppedMembers, Wait};
+use hotkv_core::{Extreme, PoppedMembers, Wait};
 
 use crate::db::{hkv_db, store};
 use crate::input::{hkv_slice, nonzero, slices, timeout};
-use crate::popped::hkv_popped;
+use crate::popped::{hkv_popped, take_or_block};
 use crate::result::{Result, hkv_result};
 use crate::wait::{Outputs, block, hkv_wait, start};
 use crate::zset::{extreme, hkv_extreme};
@@ -22,9 +22,12 @@ pub unsafe extern "C" fn hkv_bzpopmin(
     timeout_ms: u64,
     popped: *mut *mut hkv_popped,
 ) -> hkv_result {
-    block(Outputs::popped(popped), || {
-        Ok(store(db)?.bzpopmin(slices(keys, count)?, timeout(timeout_ms)))
-    })
+    take_or_block(
+        (db, keys, count),
+        popped,
+        |store, key| store.zpop(key, Extreme::Min),
+        |store, keys| store.bzpopmin(keys, timeout(timeout_ms)),
+    )
 }
 
 /// Starts `hkv_bzpopmin`.
@@ -48,9 +51,12 @@ pub unsafe extern "C" fn hkv_bzpopmax(
     timeout_ms: u64,
     popped: *mut *mut hkv_popped,
 ) -> hkv_result {
-    block(Outputs::popped(popped), || {
-        Ok(store(db)?.bzpopmax(slices(keys, count)?, timeout(timeout_ms)))
-    })
+    take_or_block(
+        (db, keys, count),
+        popped,
+        |store, key| store.zpop(key, Extreme::Max),
+        |store, keys| store.bzpopmax(keys, timeout(timeout_ms)),
+    )
 }
 
 /// Starts `hkv_bzpopmax`.

@@ -1,20 +1,30 @@
 //! Reading and changing single keys. Expiry, the log, watches and waiters are all looked after
 //! here, so that operations need think only of their data.
+//!
+//! The helpers borrow the key: copying one that has just been written stalls the processor.
+
+use std::mem::ManuallyDrop;
 
 use super::recorder::{Changes, Impact};
 use super::{Locked, shard_of};
 use crate::effect::Effect;
-use crate::keyspace::{Entry, Key, Kind, Value};
+use crate::keyspace::{Entry, Key, Keyspace, Kind, Value};
+use crate::types::list::List;
 use crate::{Error, Result};
 
 impl Locked<'_> {
     /// The index of a live key. An expired one is deleted on the way.
     #[inline(always)]
-    fn find(&mut self, key: Key<'_>) -> Option<usize> {
-        let keyspace = self.locks.shard(shard_of(key.hash)).keyspace(key.database);
+    fn find(&mut self, key: &Key<'_>) -> Option<usize> {
+        let keyspace = self.keyspace_mut(key);
         let index = keyspace.find(key)?;
         let may_expire = keyspace.expiring_len() > 0;
-        if may_expire && self.expire_if_due(key, index) { None } else { Some(index) }
+        if may_expire && self.expire_if_due(*key, index) { None } else { Some(index) }
+    }
+
+    #[inline(always)]
+    fn keyspace_mut(&mut self, key: &Key<'_>) -> &mut Keyspace {
+        self.locks.shard(shard_of(key.hash)).keyspace_mut(key.database)
     }
 
     /// Where the data may not change, as on a replica, the key is only hidden.
@@ -36,7 +46,7 @@ impl Locked<'_> {
 
     #[inline]
     pub(crate) fn entry(&mut self, key: Key<'_>) -> Option<&Entry> {
-        let index = self.find(key)?;
+        let index = self.find(&key)?;
         Some(self.entry_at(key, index))
     }
 
@@ -48,10 +58,10 @@ impl Locked<'_> {
     /// The values of several keys at once.
     pub(crate) fn values(&mut self, keys: &[Key<'_>]) -> Vec<Option<&Value>> {
         // Expiring one key moves another, so indexes are taken only once all have been looked at.
-        let live: Vec<bool> = keys.iter().map(|key| self.find(*key).is_some()).collect();
+        let live: Vec<bool> = keys.iter().map(|key| self.find(key).is_some()).collect();
         let value = |key: Key<'_>| {
             let keyspace = self.locks.held(shard_of(key.hash)).keyspace(key.database);
-            Some(&keyspace.entries()[keyspace.find(key)?].value)
+            Some(&keyspace.entries()[keyspace.find(&key)?].value)
         };
         keys.iter().zip(live).map(|(key, live)| value(*key).filter(|_| live)).collect()
     }
@@ -65,8 +75,8 @@ impl Locked<'_> {
         edit: impl FnOnce(&mut T, &mut Changes<'_, '_>) -> Result<R>,
     ) -> Result<Option<R>> {
         self.check_writable()?;
-        match self.find(key) {
-            Some(index) => self.edit_at(key, Some(index), edit).map(Some),
+        match self.find(&key) {
+            Some(index) => self.edit_at(&key, Some(index), edit).map(Some),
             None => Ok(None),
         }
     }
@@ -80,45 +90,46 @@ impl Locked<'_> {
         edit: impl FnOnce(&mut T, &mut Changes<'_, '_>) -> Result<R>,
     ) -> Result<R> {
         self.check_writable()?;
-        let index = self.find(key);
-        self.edit_at(key, index, edit)
+        let index = self.find(&key);
+        self.edit_at(&key, index, edit)
     }
 
     /// It calls `edit` in one place only, so that the compiler inlines it.
     #[inline(always)]
     fn edit_at<T: Kind, R>(
         &mut self,
-        key: Key<'_>,
+        key: &Key<'_>,
         index: Option<usize>,
         edit: impl FnOnce(&mut T, &mut Changes<'_, '_>) -> Result<R>,
     ) -> Result<R> {
-        let shard = self.locks.shard(shard_of(key.hash));
-        let is_observed = shard.is_observed();
+        let keyspace = self.locks.shard(shard_of(key.hash)).keyspace_mut(key.database);
         let mut new = None;
         let (expiry, value) = match index {
             Some(index) => {
-                let entry = shard.keyspace_mut(key.database).entry_mut(index);
-                (entry.expiry(), T::of_mut(&mut entry.value).ok_or(Error::WrongType)?)
+                let entry = keyspace.entry_mut(index);
+                let Some(value) = T::of_mut(&mut entry.value) else { return Err(Error::WrongType) };
+                (entry.key.expiry(), value)
             }
             None => (None, new.insert(T::default())),
         };
         let mut changes =
             Changes { recorder: &mut self.recorder, key, expiry, impact: Impact::default() };
-        let result = edit(value, &mut changes);
+        // With nothing to drop in a panic, the compiler keeps the result in registers.
+        let result = ManuallyDrop::new(edit(value, &mut changes));
         let (impact, is_vacant) = (changes.impact, value.is_vacant());
-        match (index, new) {
-            (Some(index), _) if is_vacant => self.drop_vacant(key, index),
-            (Some(_), _) if is_observed => self.announce(key, impact),
-            (None, Some(new)) if impact.changed && !is_vacant => self.attach(key, new.into(), None),
-            _ => {}
+        match index {
+            Some(index) if is_vacant => self.detach(key, index),
+            Some(_) => self.announce(key, impact),
+            None if impact.changed && !is_vacant => self.attach_new(key, &mut new),
+            None => {}
         }
-        result
+        ManuallyDrop::into_inner(result)
     }
 
     /// Replaces whatever the key holds. The value must not be vacant.
     pub(crate) fn put(&mut self, key: Key<'_>, value: Value, expiry: Option<i64>) -> Result<()> {
         self.check_writable()?;
-        let replaced = self.find(key);
+        let replaced = self.find(&key);
         if self.recorder.is_on() {
             self.recorder.push_on(key, Effect::Delete);
             value.describe(&mut |effect| self.recorder.push(effect));
@@ -142,13 +153,13 @@ impl Locked<'_> {
     /// Returns whether the key existed.
     pub(crate) fn delete(&mut self, key: Key<'_>) -> Result<bool> {
         self.check_writable()?;
-        Ok(self.find(key).map(|index| self.delete_at(key, index)).is_some())
+        Ok(self.find(&key).map(|index| self.delete_at(key, index)).is_some())
     }
 
     /// Sets the last Unix millisecond of a key's life. Returns whether the key exists.
     pub(crate) fn set_expiry(&mut self, key: Key<'_>, expiry: Option<i64>) -> Result<bool> {
         self.check_writable()?;
-        let Some(index) = self.find(key) else { return Ok(false) };
+        let Some(index) = self.find(&key) else { return Ok(false) };
         self.recorder.push_on(key, Effect::Expire(expiry));
         self.set_expiry_at(key, index, expiry);
         self.shard(key).watches.touch(key);
@@ -164,59 +175,70 @@ impl Locked<'_> {
     ) -> Result<()> {
         self.check_writable()?;
         // If the target has expired, the log must say so before the transfer and not after.
-        self.find(target);
-        let index = self.find(source).ok_or(Error::NoSuchKey)?;
+        self.find(&target);
+        let index = self.find(&source).ok_or(Error::NoSuchKey)?;
         let effect = Effect::Transfer { database: target.database, key: target.bytes, keep_source };
         self.recorder.push_on(source, effect);
-        let entry = if keep_source {
-            self.entry_at(source, index).clone()
+        let expiry = self.entry_at(source, index).expiry();
+        let value = if keep_source {
+            self.entry_at(source, index).value.clone()
         } else {
-            self.detach(source, index)
+            self.take_value(&source, index)
         };
-        let (expiry, replaced) = (entry.expiry(), self.find(target));
-        self.overwrite(target, replaced, entry.value, expiry);
+        let replaced = self.find(&target);
+        self.overwrite(target, replaced, value, expiry);
         Ok(())
     }
 
     fn delete_at(&mut self, key: Key<'_>, index: usize) {
         self.recorder.push_on(key, Effect::Delete);
-        let value = self.detach(key, index).value;
+        let value = self.take_value(&key, index);
         self.discard_value(value);
     }
 
     fn overwrite(&mut self, key: Key<'_>, old: Option<usize>, value: Value, expiry: Option<i64>) {
-        let Some(index) = old else { return self.attach(key, value, expiry) };
-        let entry = self.shard(key).keyspace_mut(key.database).entry_mut(index);
+        let Some(index) = old else { return self.attach(&key, value, expiry) };
+        let entry = self.keyspace_mut(&key).entry_mut(index);
         let old = std::mem::replace(&mut entry.value, value);
         self.discard_value(old);
         self.set_expiry_at(key, index, expiry);
-        self.announce(key, Impact::TOTAL);
+        self.announce(&key, Impact::TOTAL);
     }
 
-    fn attach(&mut self, key: Key<'_>, value: Value, expiry: Option<i64>) {
+    #[inline(never)]
+    fn attach_new(&mut self, key: &Key<'_>, value: &mut Option<impl Kind>) {
+        if let Some(value) = value.take() {
+            self.attach(key, value.into(), None);
+        }
+    }
+
+    #[inline(always)]
+    fn attach(&mut self, key: &Key<'_>, value: Value, expiry: Option<i64>) {
         let hasher = &self.engine().hasher;
-        let index = self.shard(key).keyspace_mut(key.database).insert(key, value, hasher);
+        let index = self.keyspace_mut(key).insert(key, value, hasher);
         if expiry.is_some() {
-            self.set_expiry_at(key, index, expiry);
+            self.set_expiry_at(*key, index, expiry);
         }
         self.announce(key, Impact::TOTAL);
     }
 
-    #[inline(never)]
-    fn drop_vacant(&mut self, key: Key<'_>, index: usize) {
+    /// Removes a key, and returns what it held.
+    fn take_value(&mut self, key: &Key<'_>, index: usize) -> Value {
+        let entry = self.keyspace_mut(key).entry_mut(index);
+        let value = std::mem::replace(&mut entry.value, List::default().into());
         self.detach(key, index);
+        value
     }
 
-    #[inline(always)]
-    fn detach(&mut self, key: Key<'_>, index: usize) -> Entry {
+    #[inline(never)]
+    fn detach(&mut self, key: &Key<'_>, index: usize) {
         let hasher = &self.engine().hasher;
-        let entry = self.shard(key).keyspace_mut(key.database).remove(index, key.hash, hasher);
+        self.keyspace_mut(key).remove(index, key.hash, hasher);
         self.announce(key, Impact::TOTAL);
-        entry
     }
 
     fn set_expiry_at(&mut self, key: Key<'_>, index: usize, expiry: Option<i64>) {
-        self.shard(key).keyspace_mut(key.database).set_expiry(index, key.hash, expiry);
+        self.keyspace_mut(&key).set_expiry(index, key.hash, expiry);
         if let Some(expiry) = expiry {
             self.book_sweep(shard_of(key.hash), expiry.saturating_add(1));
         }

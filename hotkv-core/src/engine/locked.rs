@@ -1,10 +1,11 @@
 use super::locks::Locks;
 use super::recorder::{Impact, Recorder};
 use super::shard::Shard;
-use super::{Engine, ShardSet, reentry, shard_of};
+use super::{Engine, SHARDS, ShardSet, reentry, shard_of};
 use crate::Result;
 use crate::journal::Stamp;
 use crate::keyspace::Key;
+use crate::sync::Held;
 use crate::wait::Agenda;
 
 /// The keys that an operation may touch.
@@ -79,8 +80,8 @@ impl<'e> Locked<'e> {
     }
 
     /// Whether a waiter that is being served must pass over this key, for one who came before it.
-    #[inline]
-    pub(crate) fn is_promised(&self, key: Key<'_>) -> bool {
+    #[inline(always)]
+    pub(crate) fn is_promised(&self, key: &Key<'_>) -> bool {
         self.agenda.as_ref().is_some_and(|agenda| agenda.has_promised(key))
     }
 
@@ -95,7 +96,15 @@ impl<'e> Locked<'e> {
     }
 
     /// Tells a key's watchers of a change now, and its waiters when the operation ends.
-    pub(super) fn announce(&mut self, key: Key<'_>, impact: Impact) {
+    #[inline(always)]
+    pub(super) fn announce(&mut self, key: &Key<'_>, impact: Impact) {
+        if self.locks.shard(shard_of(key.hash)).is_observed() {
+            self.tell_observers(*key, impact);
+        }
+    }
+
+    #[inline(never)]
+    fn tell_observers(&mut self, key: Key<'_>, impact: Impact) {
         let shard = self.shard(key);
         if impact.breaks_watches {
             shard.watches.touch(key);
@@ -153,6 +162,11 @@ impl<'e> Locked<'e> {
 impl Engine {
     /// Runs bookkeeping that changes no data and serves nobody. It works on a closed engine too.
     pub(crate) fn with_shard<R>(&self, index: usize, work: impl FnOnce(&mut Shard) -> R) -> R {
-        work(&mut self.shards.lock_alone(index))
+        self.shards.with_one(index, work)
+    }
+
+    /// Locks those shards of these keys that are free, for a look that reveals nothing.
+    pub(crate) fn try_lock_each(&self, hashes: &[u64]) -> Held<'_, Shard, SHARDS> {
+        self.shards.try_each(ShardSet::of(hashes.iter().copied()))
     }
 }

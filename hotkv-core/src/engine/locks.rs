@@ -9,14 +9,14 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use crossbeam_utils::CachePadded;
-use smallvec::SmallVec;
 
 use super::shard::Shard;
+use crate::bits::Bits;
 use crate::keyspace::Database;
-use crate::sync::{FairGuard, FairMutex};
+use crate::sync::{Held, MutexSet};
 
 pub(crate) const SHARDS: usize = if cfg!(hotkv_loom) { 2 } else { 64 };
+const HELD: &str = "the shard was locked earlier";
 
 /// Uses bits of the hash that the tables do not.
 #[inline]
@@ -24,9 +24,8 @@ pub(crate) fn shard_of(hash: u64) -> usize {
     (hash >> 51) as usize % SHARDS
 }
 
-/// A set of shards. It iterates in index order.
-#[derive(Clone, Copy)]
-pub(crate) struct ShardSet(u64);
+/// A set of shards.
+pub(crate) type ShardSet = Bits;
 
 impl ShardSet {
     pub(crate) const ALL: Self = Self(u64::MAX >> (64 - SHARDS));
@@ -37,51 +36,43 @@ impl ShardSet {
     }
 }
 
-impl Iterator for ShardSet {
-    type Item = usize;
-
-    #[inline]
-    fn next(&mut self) -> Option<usize> {
-        let index = (self.0 != 0).then(|| self.0.trailing_zeros() as usize)?;
-        self.0 &= self.0 - 1;
-        Some(index)
-    }
-}
-
 /// What belongs to no key. The gate guards it.
 pub(crate) type Metadata = BTreeMap<Box<str>, Bytes>;
 
 pub(super) struct Shards {
-    shards: Box<[CachePadded<FairMutex<Shard>>; SHARDS]>,
-    gate: CachePadded<FairMutex<Metadata>>,
+    shards: MutexSet<Shard, SHARDS>,
+    gate: MutexSet<Metadata, 1>,
 }
 
 impl Shards {
     pub(super) fn new(databases: Database) -> Self {
-        let shard = |_| CachePadded::new(FairMutex::new(Shard::new(databases)));
-        Self { shards: Box::new(std::array::from_fn(shard)), gate: CachePadded::default() }
+        Self { shards: MutexSet::new(|| Shard::new(databases)), gate: MutexSet::new(Metadata::new) }
     }
 
     /// Locks one shard for bookkeeping that changes no data and serves nobody.
-    pub(super) fn lock_alone(&self, index: usize) -> FairGuard<'_, Shard> {
-        self.shards[index].lock()
+    pub(super) fn with_one<R>(&self, index: usize, work: impl FnOnce(&mut Shard) -> R) -> R {
+        let mut held = self.shards.guard();
+        held.lock(index);
+        work(held.get_mut(index).expect(HELD))
+    }
+
+    pub(super) fn try_each(&self, wanted: ShardSet) -> Held<'_, Shard, SHARDS> {
+        let mut held = self.shards.guard();
+        wanted.for_each(|index| _ = held.try_lock(index));
+        held
     }
 }
 
 /// The locks that one operation holds.
 pub(crate) struct Locks<'a> {
-    shards: &'a Shards,
-    /// Most operations hold only this one. Each comes with its index.
-    first: Option<(usize, FairGuard<'a, Shard>)>,
-    /// In index order.
-    others: SmallVec<[(usize, FairGuard<'a, Shard>); 1]>,
-    gate: Option<FairGuard<'a, Metadata>>,
+    shards: Held<'a, Shard, SHARDS>,
+    gate: Held<'a, Metadata, 1>,
 }
 
 impl<'a> Locks<'a> {
-    #[inline]
-    pub(super) fn none(shards: &'a Shards) -> Self {
-        Self { shards, first: None, others: SmallVec::new(), gate: None }
+    #[inline(always)]
+    pub(super) fn none(all: &'a Shards) -> Self {
+        Self { shards: all.shards.guard(), gate: all.gate.guard() }
     }
 
     /// Locks the shards of these keys, and the gate too if serving a waiter of one of them could
@@ -89,106 +80,80 @@ impl<'a> Locks<'a> {
     #[inline(always)]
     pub(super) fn lock(&mut self, hashes: &[u64]) {
         let Some((&hash, others)) = hashes.split_first() else { return };
-        let guard = self.shards.shards[shard_of(hash)].lock();
-        let is_simple = others.is_empty() && !guard.waiters.leads_elsewhere(hash);
-        self.first = Some((shard_of(hash), guard));
-        if !is_simple {
+        self.shards.lock(shard_of(hash));
+        if !others.is_empty() || self.leads_elsewhere(hash) {
             self.lock_rest(hashes);
         }
     }
 
+    #[inline(always)]
+    fn leads_elsewhere(&self, hash: u64) -> bool {
+        self.held(shard_of(hash)).waiters.leads_elsewhere(hash)
+    }
+
     #[inline(never)]
     fn lock_rest(&mut self, hashes: &[u64]) {
-        let wanted = ShardSet::of(hashes.iter().copied());
-        if self.try_rest(wanted, hashes).is_none() {
+        let mut wanted = hashes.iter().map(|&hash| shard_of(hash));
+        let has_all = wanted.all(|index| self.shards.holds(index) || self.shards.try_lock(index))
+            && (!hashes.iter().any(|&hash| self.leads_elsewhere(hash)) || self.gate.try_lock(0));
+        if !has_all {
             // We may not wait while holding anything, so start again from the gate.
             self.unlock();
             self.lock_gate();
-            self.extend(wanted);
+            self.extend(ShardSet::of(hashes.iter().copied()));
         }
-    }
-
-    fn try_rest(&mut self, wanted: ShardSet, hashes: &[u64]) -> Option<()> {
-        for index in wanted.filter(|index| *index != shard_of(hashes[0])) {
-            self.others.push((index, self.shards.shards[index].try_lock()?));
-        }
-        if hashes.iter().any(|&hash| self.held(shard_of(hash)).waiters.leads_elsewhere(hash)) {
-            self.gate = Some(self.shards.gate.try_lock()?);
-        }
-        Some(())
     }
 
     pub(super) fn lock_gate(&mut self) {
-        self.gate = Some(self.shards.gate.lock());
+        self.gate.lock(0);
     }
 
-    /// Leaves nothing to drop.
     #[inline(always)]
     pub(super) fn unlock(&mut self) {
-        if !self.others.is_empty() || self.gate.is_some() {
-            self.unlock_rest();
-        }
-        if let Some((_, guard)) = self.first.take() {
-            drop(guard);
+        self.shards.unlock();
+        if self.gate.holds(0) {
+            self.unlock_gate();
         }
     }
 
     #[inline(never)]
-    fn unlock_rest(&mut self) {
-        self.others = SmallVec::new();
-        self.gate = None;
+    fn unlock_gate(&mut self) {
+        self.gate.unlock();
     }
 
     /// A shard, locking it first if need be.
     #[inline(always)]
     pub(crate) fn shard(&mut self, index: usize) -> &mut Shard {
-        if self.first.as_ref().is_some_and(|(first, _)| *first == index) {
-            return &mut self.first.as_mut().expect("just checked").1;
+        if !self.shards.holds(index) {
+            return self.reach(index);
         }
-        self.other_shard(index)
+        self.shards.get_mut(index).expect(HELD)
     }
 
-    #[inline(never)]
-    fn other_shard(&mut self, index: usize) -> &mut Shard {
-        let position = match self.position(index) {
-            Ok(position) => position,
-            Err(position) => {
-                assert!(self.gate.is_some(), "only the gate's holder may lock more shards");
-                let held = (index, self.shards.shards[index].lock());
-                if self.first.is_none() {
-                    return &mut self.first.insert(held).1;
-                }
-                self.others.insert(position, held);
-                position
-            }
-        };
-        &mut self.others[position].1
+    #[cold]
+    fn reach(&mut self, index: usize) -> &mut Shard {
+        assert!(self.gate.holds(0), "only the gate's holder may lock more shards");
+        self.shards.lock(index);
+        self.shards.get_mut(index).expect(HELD)
     }
 
     /// A shard that is already locked.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn held(&self, index: usize) -> &Shard {
-        match &self.first {
-            Some((first, guard)) if *first == index => guard,
-            _ => &self.others[self.position(index).expect("the shard was locked earlier")].1,
-        }
-    }
-
-    fn position(&self, index: usize) -> Result<usize, usize> {
-        self.others.binary_search_by_key(&index, |(held, _)| *held)
+        self.shards.get(index).expect(HELD)
     }
 
     pub(crate) fn extend(&mut self, shards: ShardSet) {
         shards.for_each(|index| _ = self.shard(index));
     }
 
-    /// The locked shards, in no order.
+    /// The locked shards, in index order.
     #[inline]
     pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Shard> {
-        self.first.iter_mut().chain(&mut self.others).map(|(_, guard)| &mut **guard)
+        self.shards.iter_mut()
     }
 
     pub(super) fn metadata(&mut self) -> &mut Metadata {
-        self.gate.as_mut().expect("metadata is used under the gate")
+        self.gate.get_mut(0).expect("metadata is used under the gate")
     }
 }

@@ -107,7 +107,7 @@ impl Impact {
 /// Where an operation reports each change that it makes to one value.
 pub(crate) struct Changes<'a, 'e> {
     pub(super) recorder: &'a mut Recorder<'e>,
-    pub(super) key: Key<'a>,
+    pub(super) key: &'a Key<'a>,
     pub(super) expiry: Option<i64>,
     pub(super) impact: Impact,
 }
@@ -120,7 +120,7 @@ impl Changes<'_, '_> {
         let is_first = !std::mem::replace(&mut self.impact.changed, true);
         if self.recorder.is_on() {
             if is_first {
-                let Key { database, bytes: key, .. } = self.key;
+                let Key { database, bytes: key, .. } = *self.key;
                 self.recorder.encode(&Effect::Select { database, key });
             }
             self.recorder.encode(&change.into_effect());

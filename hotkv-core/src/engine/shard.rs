@@ -46,7 +46,7 @@ impl Shard {
     /// Empties a database, and returns what it held.
     pub(super) fn take_keyspace(&mut self, database: Database) -> Keyspace {
         let old = std::mem::take(self.keyspace_mut(database));
-        self.watches.touch_where(database, |key| old.find(key).is_some());
+        self.watches.touch_where(database, |key| old.find(&key).is_some());
         old
     }
 
@@ -64,7 +64,7 @@ impl Shard {
         self.keyspaces.swap(pair[0], pair[1]);
         for database in [first, second] {
             let in_either =
-                |key: Key<'_>| pair.iter().any(|&index| self.keyspaces[index].find(key).is_some());
+                |key: Key<'_>| pair.iter().any(|&index| self.keyspaces[index].find(&key).is_some());
             self.watches.touch_where(database, in_either);
         }
     }

@@ -66,7 +66,7 @@ impl Snapshot {
         // Letting go of each table when it is done spares writers from copying its chunks.
         for (database, entries) in self.tables {
             for entry in
-                entries.iter().filter(|it| self.only.is_none_or(|only| slot::of(&it.key) == only))
+                entries.iter().filter(|it| self.only.is_none_or(|only| slot::of(&*it.key) == only))
             {
                 records.push_entry(database, entry);
                 if records.result.is_err() {

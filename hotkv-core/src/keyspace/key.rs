@@ -43,7 +43,7 @@ pub(crate) struct OwnedKey {
 }
 
 impl OwnedKey {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn name(&self) -> Bytes {
         self.bytes.to_bytes()
     }

@@ -1,6 +1,7 @@
 //! The keys of one database on one shard, with their values and expiry times.
 
 mod key;
+mod name;
 mod value;
 mod watches;
 
@@ -11,27 +12,23 @@ pub use value::KeyType;
 pub(crate) use value::{Kind, Value};
 pub(crate) use watches::Watches;
 
+use self::name::Name;
 use crate::slot::{Slot, SlotIndex};
-use crate::types::compact::Compact;
 use crate::types::table::Table;
-
-/// Stands for "no expiry" in an [`Entry`]. No clock reaches it, and it saves an `Option`'s 8 bytes.
-const NEVER: u64 = u64::MAX;
 
 #[derive(Clone)]
 pub(crate) struct Entry {
-    pub(crate) key: Compact,
+    pub(crate) key: Name,
     pub(crate) value: Value,
-    expiry: u64,
 }
 
-const _: () = assert!(size_of::<Entry>() <= 64, "an entry should fit in a cache line");
+const _: () = assert!(size_of::<Entry>() == 56, "it is most of what a small key costs");
 
 impl Entry {
     /// The last Unix millisecond in which the key exists.
     #[inline]
     pub(crate) fn expiry(&self) -> Option<i64> {
-        i64::try_from(self.expiry).ok()
+        self.key.expiry()
     }
 
     /// The bytes it takes, in its table and on the heap.
@@ -61,7 +58,7 @@ impl Keyspace {
 
     /// The index of the key, expired or not. It holds until the next removal.
     #[inline(always)]
-    pub(crate) fn find(&self, key: Key<'_>) -> Option<usize> {
+    pub(crate) fn find(&self, key: &Key<'_>) -> Option<usize> {
         self.find_hashed(key.hash, key.bytes)
     }
 
@@ -82,20 +79,20 @@ impl Keyspace {
 
     /// Adds a key that is not there, without an expiry.
     #[inline(always)]
-    pub(crate) fn insert(&mut self, key: Key<'_>, value: Value, hasher: &KeyHasher) -> usize {
-        let entry = Entry { key: key.bytes.into(), value, expiry: NEVER };
+    pub(crate) fn insert(&mut self, key: &Key<'_>, value: Value, hasher: &KeyHasher) -> usize {
+        let entry = Entry { key: Name::new(key.bytes), value };
         SlotIndex::note(&mut self.slots, key.bytes, key.hash, true);
         self.entries.push(key.hash, entry, |entry| hasher.hash(&entry.key))
     }
 
     #[inline(always)]
-    pub(crate) fn remove(&mut self, index: usize, hash: u64, hasher: &KeyHasher) -> Entry {
-        let entry = self.entries.swap_remove(index, hash, |entry| hasher.hash(&entry.key));
-        SlotIndex::note(&mut self.slots, &entry.key, hash, false);
+    pub(crate) fn remove(&mut self, index: usize, hash: u64, hasher: &KeyHasher) {
+        let entry = &self.entries[index];
+        SlotIndex::note(&mut self.slots, &*entry.key, hash, false);
         if let Some(expiry) = entry.expiry() {
             self.expiring.remove(&(expiry, hash));
         }
-        entry
+        self.entries.swap_remove(index, hash, |entry| hasher.hash(&entry.key));
     }
 
     pub(crate) fn set_expiry(&mut self, index: usize, hash: u64, expiry: Option<i64>) {
@@ -103,7 +100,7 @@ impl Keyspace {
         if let Some(old) = entry.expiry() {
             self.expiring.remove(&(old, hash));
         }
-        entry.expiry = expiry.map_or(NEVER, |at| u64::try_from(at).unwrap_or(0));
+        entry.key.set_expiry(expiry);
         if let Some(new) = entry.expiry() {
             self.expiring.insert((new, hash));
         }

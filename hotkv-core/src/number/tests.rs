@@ -21,6 +21,19 @@ fn integers_have_one_spelling() {
 }
 
 #[test]
+fn leading_digits_end_at_any_other_byte() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (count, end) in (0..24).flat_map(|count| (0..=255).map(move |end| (count, end))) {
+        let mut text: Vec<u8> = (0..count).map(|_| random.u8(b'0'..=b'9')).collect();
+        text.extend([end, b'7', 0xff].iter().take(random.usize(..4)));
+        let (digits, rest) =
+            text.split_at(text.iter().take_while(|it| it.is_ascii_digit()).count());
+        let number = format!("0{}", digits.escape_ascii()).parse().ok();
+        assert_eq!(leading_digits(&text), number.map(|it| (it, rest)), "{}", text.escape_ascii());
+    }
+}
+
+#[test]
 fn floats_take_the_spellings_of_strtod() {
     for (text, value) in [
         ("+1.", 1.0),

@@ -65,6 +65,10 @@ pub(crate) struct MoveAny {
 
 impl Found for Moved {
     type Request = MoveAny;
+
+    fn finish(found: Self, _: &MoveAny) -> Self {
+        found
+    }
 }
 
 impl Request for MoveAny {
@@ -84,7 +88,7 @@ impl Request for MoveAny {
 
     fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<Moved>> {
         let moved = first_with_data(self.sources.iter().map(OwnedKey::key), |source| {
-            if locked.is_promised(source) {
+            if locked.is_promised(&source) {
                 return Ok(None);
             }
             move_one(locked, (source, self.from), (self.destination.key(), self.to))

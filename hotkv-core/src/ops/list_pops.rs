@@ -7,7 +7,7 @@ use super::list::push;
 use crate::effect::list::ListChange;
 use crate::engine::{Changes, Locked};
 use crate::keyspace::Key;
-use crate::types::list::List;
+use crate::types::list::{Element, List};
 use crate::wait::first_with_data;
 use crate::{Access, End, Result, Store};
 
@@ -31,8 +31,8 @@ pub struct PoppedMany {
     pub values: Vec<Bytes>,
 }
 
-#[inline]
-pub(super) fn pop(list: &mut List, changes: &mut Changes<'_, '_>, end: End) -> Bytes {
+#[inline(always)]
+pub(super) fn pop(list: &mut List, changes: &mut Changes<'_, '_>, end: End) -> Element {
     changes.record(ListChange::Pop(end, 1));
     list.pop(end).expect(NEVER_EMPTY)
 }
@@ -48,7 +48,7 @@ pub(super) fn pop_many(
         changes.record(ListChange::Pop(end, count));
     }
     let mut values = Vec::with_capacity(count);
-    values.extend(std::iter::from_fn(|| list.pop(end)).take(count));
+    values.extend(std::iter::from_fn(|| list.pop(end)).take(count).map(Bytes::from));
     values
 }
 
@@ -64,7 +64,7 @@ pub(super) fn move_one(
             push(list, changes, to, &value);
             // Recorded after the push, or a replay would delete that list in between.
             changes.record(ListChange::Pop(from, 1));
-            Ok(value)
+            Ok(value.into())
         });
     }
     if let Err(error) = locked.read::<List>(destination) {
@@ -77,7 +77,7 @@ pub(super) fn move_one(
         push(list, changes, to, &value);
         Ok(())
     })?;
-    Ok(Some(value))
+    Ok(Some(value.into()))
 }
 
 impl<A: Access> Store<A> {
@@ -105,7 +105,9 @@ impl<A: Access> Store<A> {
 
     #[inline]
     fn pop_one(&self, key: impl AsRef<[u8]>, end: End) -> Result<Option<Bytes>> {
-        self.run(key, |locked, key| locked.edit(key, |list, changes| Ok(pop(list, changes, end))))
+        let element = self
+            .run(key, |locked, key| locked.edit(key, |list, changes| Ok(pop(list, changes, end))));
+        Ok(element?.map(Bytes::from))
     }
 
     fn pop_count(

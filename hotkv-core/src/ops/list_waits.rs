@@ -7,7 +7,7 @@ use super::list::push;
 use super::list_pops::{move_one, pop, pop_many};
 use crate::engine::Locked;
 use crate::keyspace::{KeyType, OwnedKey};
-use crate::types::list::List;
+use crate::types::list::{Element, List};
 use crate::wait::{Found, Interest, Lane, Request, Sources};
 use crate::{Access, End, Popped, PoppedMany, Result, Store, Timeout, Wait};
 
@@ -160,10 +160,15 @@ pub(crate) struct Pop {
 
 impl Found for Popped {
     type Request = Pop;
+
+    #[inline(always)]
+    fn finish(element: Element, request: &Pop) -> Self {
+        Self { key: request.sources.origin().into(), value: element.into() }
+    }
 }
 
 impl Request for Pop {
-    type Found = Popped;
+    type Found = Element;
 
     #[inline]
     fn keys(&self) -> &[OwnedKey] {
@@ -178,15 +183,13 @@ impl Request for Pop {
         true
     }
 
-    #[inline]
-    fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<Popped>> {
-        let taken =
-            self.sources.take(locked, |list, changes| Some(pop(list, changes, self.end)))?;
-        Ok(taken.map(|(key, value)| Popped { key, value }))
+    #[inline(always)]
+    fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<Element>> {
+        self.sources.take(locked, |list, changes| Some(pop(list, changes, self.end)))
     }
 
-    fn put_back(&mut self, locked: &mut Locked<'_>, popped: Popped) -> Result<()> {
-        put_back(&self.sources, locked, self.end, &[popped.value])
+    fn put_back(&mut self, locked: &mut Locked<'_>, element: Element) -> Result<()> {
+        put_back(&self.sources, locked, self.end, &[element.into()])
     }
 }
 
@@ -198,10 +201,14 @@ pub(crate) struct PopMany {
 
 impl Found for PoppedMany {
     type Request = PopMany;
+
+    fn finish(values: Vec<Bytes>, request: &PopMany) -> Self {
+        Self { key: request.sources.origin().into(), values }
+    }
 }
 
 impl Request for PopMany {
-    type Found = PoppedMany;
+    type Found = Vec<Bytes>;
 
     fn keys(&self) -> &[OwnedKey] {
         self.sources.keys()
@@ -215,16 +222,14 @@ impl Request for PopMany {
         true
     }
 
-    fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<PoppedMany>> {
+    fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<Vec<Bytes>>> {
         check_count(self.count)?;
         let (end, count) = (self.end, self.count);
-        let taken =
-            self.sources.take(locked, |list, changes| Some(pop_many(list, changes, end, count)))?;
-        Ok(taken.map(|(key, values)| PoppedMany { key, values }))
+        self.sources.take(locked, |list, changes| Some(pop_many(list, changes, end, count)))
     }
 
-    fn put_back(&mut self, locked: &mut Locked<'_>, popped: PoppedMany) -> Result<()> {
-        put_back(&self.sources, locked, self.end, &popped.values)
+    fn put_back(&mut self, locked: &mut Locked<'_>, values: Vec<Bytes>) -> Result<()> {
+        put_back(&self.sources, locked, self.end, &values)
     }
 }
 
@@ -237,6 +242,10 @@ pub(crate) struct Move {
 
 impl Found for Bytes {
     type Request = Move;
+
+    fn finish(found: Self, _: &Move) -> Self {
+        found
+    }
 }
 
 impl Request for Move {

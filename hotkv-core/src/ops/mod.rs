@@ -13,6 +13,7 @@ pub(crate) mod list_move_any;
 pub(crate) mod list_pops;
 mod list_waits;
 mod metadata;
+mod prefetch;
 mod sample;
 mod set;
 mod set_algebra;

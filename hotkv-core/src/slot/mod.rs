@@ -61,7 +61,7 @@ impl<A: Access> Store<A> {
             let entries = self.run_any(|locked| {
                 Ok(locked.locks.shard(shard).keyspace(database).entries().items())
             })?;
-            entries.iter().for_each(|entry| is_occupied[usize::from(of(&entry.key))] = true);
+            entries.iter().for_each(|entry| is_occupied[usize::from(of(&*entry.key))] = true);
         }
         Ok((0..COUNT).filter(|&slot| is_occupied[usize::from(slot)]).collect())
     }

@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use arrayvec::ArrayVec;
 
-use super::compact::Compact;
+use super::compact::{Compact, is_same};
 use super::name_hasher::NameHasher;
 use super::set::Member;
 use super::table::Table;
@@ -63,8 +63,9 @@ impl<V: Payload> Dictionary<V> {
         let mut searches = hashes.iter().zip(&guesses);
         names.retain(|name| {
             let is_present = searches.next().is_some_and(|(hash, guess)| {
-                guess
-                    .is_some_and(|at| self.table[at].0.is(name) || self.find(*hash, name).is_some())
+                guess.is_some_and(|at| {
+                    is_same(&self.table[at].0, name) || self.find(*hash, name).is_some()
+                })
             });
             is_present == keeps_present
         });
@@ -89,16 +90,16 @@ impl<V: Payload> Dictionary<V> {
     pub(super) fn remove(&mut self, name: &[u8]) -> bool {
         let name_hash = self.hasher.hash(name);
         let Some(position) = self.find(name_hash, name) else { return false };
-        let (name, payload) =
-            self.table.swap_remove(position, name_hash, |(name, _)| self.hasher.hash(name));
-        self.hasher.forget(&name);
+        let (name, payload) = &self.table[position];
+        self.hasher.forget(name);
         self.item_bytes -= name.footprint() + payload.footprint();
+        self.table.swap_remove(position, name_hash, |(name, _)| self.hasher.hash(name));
         true
     }
 
     #[inline]
     fn find(&self, name_hash: u64, name: &[u8]) -> Option<usize> {
-        self.table.find(name_hash, |(found, _)| found.is(name))
+        self.table.find(name_hash, |(found, _)| is_same(found, name))
     }
 }
 

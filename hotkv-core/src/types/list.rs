@@ -9,14 +9,14 @@
 mod chunk;
 mod deque;
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use bytes::Bytes;
 use triomphe::Arc;
 
 use self::chunk::{Chunk, MAX_ELEMENT};
 use self::deque::Deque;
-use super::compact::{Inline, copy_out};
+use super::compact::Inline;
 use crate::End;
 
 /// Fewer elements than this are freed on the spot.
@@ -38,6 +38,34 @@ enum Repr {
 }
 
 const _: () = assert!(size_of::<List>() <= 24);
+
+/// An element that has left its list. Unlike `Bytes`, a copy can be passed on in registers.
+pub(crate) enum Element {
+    Copied(Box<[u8]>),
+    Shared(Box<Bytes>),
+}
+
+impl From<Element> for Bytes {
+    #[inline(never)]
+    fn from(element: Element) -> Self {
+        match element {
+            Element::Copied(copy) => copy.into(),
+            Element::Shared(shared) => *shared,
+        }
+    }
+}
+
+impl Deref for Element {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Copied(copy) => copy,
+            Self::Shared(shared) => shared,
+        }
+    }
+}
 
 impl List {
     #[inline]
@@ -126,12 +154,12 @@ impl List {
         }
     }
 
-    #[inline]
-    pub(crate) fn pop(&mut self, end: End) -> Option<Bytes> {
-        match self.pop_in_place(end) {
-            Some(element) => Some(copy_out(element)),
-            None => self.pop_and_settle(end),
+    #[inline(always)]
+    pub(crate) fn pop(&mut self, end: End) -> Option<Element> {
+        if let Some(element) = self.pop_in_place(end) {
+            return Some(Element::Copied(element.into()));
         }
+        (!self.is_empty()).then(|| self.pop_and_settle(end))
     }
 
     /// Removes `count` elements at `end`, or all if there are fewer.
@@ -169,14 +197,17 @@ impl List {
         }
     }
 
-    fn pop_and_settle(&mut self, end: End) -> Option<Bytes> {
-        let Repr::Long(deque) = &mut self.0 else {
-            let element = copy_out(self.peek(end)?);
-            self.discard_and_settle(end, 1);
-            return Some(element);
+    /// The list must not be empty: an `Option` would keep the result out of registers.
+    fn pop_and_settle(&mut self, end: End) -> Element {
+        let element = match &self.0 {
+            Repr::Long(deque) => deque.share(end),
+            _ => None,
         };
-        let element = Arc::make_mut(deque).pop(end);
-        self.settle();
+        let element = element.map_or_else(
+            || Element::Copied(self.peek(end).unwrap_or_default().into()),
+            |large| Element::Shared(large.into()),
+        );
+        self.discard_and_settle(end, 1);
         element
     }
 

@@ -55,6 +55,25 @@ impl<T> Table<T> {
         )
     }
 
+    /// Starts fetching the part of the index that a search for this hash reads.
+    #[inline]
+    pub(crate) fn prefetch_index(&self, hash: u64) {
+        self.index.prefetch(hash);
+    }
+
+    /// Starts fetching the item that a search for this hash would most likely find.
+    #[inline]
+    pub(crate) fn prefetch_item(&self, hash: u64) {
+        if let Some(position) = self.index.find(hash, |_| true) {
+            self.prefetch_at(position);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_at(&self, position: usize) {
+        self.items.prefetch(position);
+    }
+
     /// The heap bytes of the table itself, without what the items own.
     pub(crate) fn footprint(&self) -> usize {
         self.items.footprint() + self.index.footprint()
@@ -79,7 +98,7 @@ impl<T: Clone> Table<T> {
     }
 
     /// Adds an item that is not in the table yet, and returns its position.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, hash: u64, item: T, rehash: impl Fn(&T) -> u64) -> usize {
         let position = self.len();
         self.items.push(item);
@@ -100,18 +119,12 @@ impl<T: Clone> Table<T> {
         self.index.replace(old_hash, hash, position, |position| rehash(&self.items[position]));
     }
 
-    /// Removes the item at `position`, whose hash is `hash`, and moves the last item there.
-    #[inline]
-    pub(crate) fn swap_remove(
-        &mut self,
-        position: usize,
-        hash: u64,
-        rehash: impl Fn(&T) -> u64,
-    ) -> T {
-        let item = self.items.swap_remove(position);
+    /// Drops the item at `position`, whose hash is `hash`, and moves the last item there.
+    #[inline(always)]
+    pub(crate) fn swap_remove(&mut self, position: usize, hash: u64, rehash: impl Fn(&T) -> u64) {
+        self.items.swap_remove(position);
         let last = self.len();
         self.index.swap_remove(hash, position, last, |position| rehash(&self.items[position]));
-        item
     }
 }
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::deadlines::Alarm;
 use super::progress::Follower;
-use super::request::{Outcome, Request};
+use super::request::{FoundBy, Outcome, Request};
 use super::times::Arrival;
 use super::waiter::{Pending, Waiter};
 use super::{Timeout, Unblocker, park};
@@ -103,7 +103,9 @@ impl<T: Outcome> Wait<T> {
     #[inline]
     pub fn wait(mut self) -> Result<T> {
         match self.start(true) {
-            Some(result) => result,
+            Some(Ok(Some(found))) => self.conclude_with(found),
+            Some(Ok(None)) => self.conclude(None),
+            Some(Err(error)) => self.fail(error),
             None => self.block(),
         }
     }
@@ -122,7 +124,7 @@ impl<T: Outcome> Wait<T> {
     /// ```
     #[inline]
     pub fn try_take(&mut self) -> Option<Result<T>> {
-        self.start(false).or_else(|| self.poll_joined(None))
+        self.poll_result(None)
     }
 
     /// Joins the line if it has not, and says whether the result can be had without waiting. It
@@ -149,10 +151,12 @@ impl<T: Outcome> Wait<T> {
         Unblocker(self.waiter.as_ref().map_or_else(Weak::<Waiter<T::Request>>::new, Arc::downgrade))
     }
 
-    /// Returns the result if it can be had without a waiter. Otherwise the stage is `Joined`.
+    /// Returns the outcome if it can be had without a waiter, or why the wait cannot go on.
     #[inline(always)]
-    fn start(&mut self, may_block: bool) -> Option<Result<T>> {
-        let Stage::New(request, timeout) = &mut self.stage else { return self.resume() };
+    fn start(&mut self, may_block: bool) -> Option<Result<Option<FoundBy<T>>>> {
+        let Stage::New(request, timeout) = &mut self.stage else {
+            return self.check_resumable().err().map(Err);
+        };
         let engine = &*self.anchor.engine;
         let mut locked = Locked::new(engine);
         let begun = match (request.keys(), request.destination()) {
@@ -160,7 +164,7 @@ impl<T: Outcome> Wait<T> {
             _ => begin_on_all_keys(&mut locked, request),
         };
         if let Err(error) = begun {
-            (self.stage, self.waiter) = (Stage::Over, None);
+            self.waiter = None;
             return Some(Err(error));
         }
         if request.hangs_on_time() {
@@ -173,12 +177,7 @@ impl<T: Outcome> Wait<T> {
             if !matches!(outcome, Ok(None)) || *timeout == Timeout::Now {
                 let stamp = locked.finish().behind(&outcome);
                 locked.forget();
-                let result = match self.anchor.settle(stamp, self.synced, self.saw) {
-                    Ok(()) => outcome.map(|found| T::conclude(found, Some(request), engine)),
-                    Err(error) => Err(error),
-                };
-                self.stage = Stage::Over;
-                return Some(result);
+                return Some(self.anchor.settle(stamp, self.synced, self.saw).and(outcome));
             }
         }
         let saw = Self::join(&mut self.stage, &mut self.waiter, &self.anchor, &mut locked);
@@ -212,23 +211,35 @@ impl<T: Outcome> Wait<T> {
         stamp.saw
     }
 
-    /// What [`Self::start`] gives for a wait that is not new.
     #[inline(never)]
-    fn resume(&mut self) -> Option<Result<T>> {
+    fn check_resumable(&self) -> Result<()> {
         match &self.stage {
-            Stage::New(..) | Stage::Joined { .. } => {
-                reentry::refuse(&self.anchor.engine).err().map(|error| self.fail(error))
-            }
-            Stage::Answered => Some(self.collect()),
-            Stage::Failed(error) => Some(self.fail(error.clone())),
-            Stage::Over => Some(Err(Error::WaitEnded)),
+            Stage::New(..) | Stage::Joined { .. } => reentry::refuse(&self.anchor.engine),
+            Stage::Answered => Ok(()),
+            Stage::Failed(error) => Err(error.clone()),
+            Stage::Over => Err(Error::WaitEnded),
         }
+    }
+
+    /// As a call of its own, with one shape of result, it builds that in place.
+    #[inline(never)]
+    fn conclude_with(&self, found: FoundBy<T>) -> Result<T> {
+        self.conclude(Some(found))
+    }
+
+    /// The result of a wait that never joined a line.
+    #[inline(always)]
+    fn conclude(&self, found: Option<FoundBy<T>>) -> Result<T> {
+        let Stage::New(request, _) = &self.stage else {
+            unreachable!("only a new wait has an outcome and no waiter")
+        };
+        Ok(T::conclude(found, Some(request), &self.anchor.engine))
     }
 
     #[inline(never)]
     fn block(&mut self) -> Result<T> {
         let (Some(waiter), Stage::Joined { deadline, .. }) = (&self.waiter, &self.stage) else {
-            return Err(Error::WaitEnded);
+            return self.collect();
         };
         let engine = &*self.anchor.engine;
         // Only the timer's thread hears when a manual clock moves.
@@ -255,7 +266,26 @@ impl<T: Outcome> Wait<T> {
         self.collect()
     }
 
-    fn poll_joined(&mut self, task: Option<&Waker>) -> Option<Result<T>> {
+    #[inline(always)]
+    fn poll_result(&mut self, task: Option<&Waker>) -> Option<Result<T>> {
+        match self.start(false) {
+            Some(Ok(found)) => {
+                let result = match found {
+                    Some(found) => self.conclude_with(found),
+                    None => self.conclude(None),
+                };
+                self.stage = Stage::Over;
+                Some(result)
+            }
+            Some(Err(error)) => Some(self.fail(error)),
+            None => self.poll_waiter(task),
+        }
+    }
+
+    fn poll_waiter(&mut self, task: Option<&Waker>) -> Option<Result<T>> {
+        if matches!(self.stage, Stage::Answered) {
+            return Some(self.collect());
+        }
         Some(match self.poll_end(task)? {
             Ok(()) => self.collect(),
             Err(error) => self.fail(error),
@@ -347,7 +377,7 @@ impl<T: Outcome> Future for Wait<T> {
         // Without this, a worker whose queue is never empty would never yield to other tasks.
         #[cfg(feature = "tokio")]
         let budget = std::task::ready!(tokio::task::coop::poll_proceed(context));
-        let result = self.start(false).or_else(|| self.poll_joined(Some(context.waker())));
+        let result = self.poll_result(Some(context.waker()));
         #[cfg(feature = "tokio")]
         if result.is_some() {
             budget.made_progress();

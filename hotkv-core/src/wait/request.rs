@@ -119,28 +119,33 @@ pub trait Outcome: Conclude {}
 
 impl<T: Conclude> Outcome for T {}
 
+pub(super) type FoundBy<T> = <<T as Conclude>::Request as Request>::Found;
+
 /// Ties the result of a wait to the request behind it, so that a `Wait` needs no allocation.
 pub(crate) trait Conclude: Sized + Send + 'static {
     type Request: Request;
 
     /// `found` is `None` when the time is up.
     fn conclude(
-        found: Option<<Self::Request as Request>::Found>,
+        found: Option<FoundBy<Self>>,
         request: Option<&Self::Request>,
         engine: &Engine,
     ) -> Self;
 }
 
-/// What a wait on keys finds. Its result is an `Option` of this.
+/// What a wait on keys gives. Its result is an `Option` of this.
 pub(crate) trait Found: Sized + Send + 'static {
-    type Request: Request<Found = Self>;
+    type Request: Request;
+
+    /// Finishes what the request has found. No lock is held, so this is the place to allocate.
+    fn finish(found: <Self::Request as Request>::Found, request: &Self::Request) -> Self;
 }
 
 impl<T: Found> Conclude for Option<T> {
     type Request = T::Request;
 
-    #[inline]
-    fn conclude(found: Self, _: Option<&T::Request>, _: &Engine) -> Self {
-        found
+    #[inline(always)]
+    fn conclude(found: Option<FoundBy<Self>>, request: Option<&T::Request>, _: &Engine) -> Self {
+        Some(T::finish(found?, request?))
     }
 }

@@ -31,8 +31,8 @@ impl Agenda {
         self.ended.push(waiter);
     }
 
-    pub(crate) fn has_promised(&self, key: Key<'_>) -> bool {
-        self.promised.iter().any(|promised| promised.key() == key)
+    pub(crate) fn has_promised(&self, key: &Key<'_>) -> bool {
+        self.promised.iter().any(|promised| promised.key() == *key)
     }
 
     pub(crate) fn release(self, stamp: Stamp) {

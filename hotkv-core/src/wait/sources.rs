@@ -1,5 +1,3 @@
-use bytes::Bytes;
-
 use super::request::{Keys, check_keys};
 use crate::Result;
 use crate::engine::{Changes, Locked};
@@ -25,27 +23,34 @@ impl Sources {
         &self.keys
     }
 
-    /// Takes from the first key in which `take` finds something, and returns its name too.
+    /// Takes from the first key in which `take` finds something.
     #[inline(always)]
     pub(crate) fn take<K: Kind, T>(
         &mut self,
         locked: &mut Locked<'_>,
         mut take: impl FnMut(&mut K, &mut Changes<'_, '_>) -> Option<T>,
-    ) -> Result<Option<(Bytes, T)>> {
+    ) -> Result<Option<T>> {
         for (origin, key) in self.keys.iter().enumerate() {
-            if locked.is_promised(key.key()) {
+            let key = key.key();
+            if locked.is_promised(&key) {
                 continue;
             }
-            let taken = locked.edit(key.key(), |value, changes| {
+            let taken = locked.edit(key, |value, changes| {
                 self.expiry = changes.expiry();
                 Ok(take(value, changes))
             })?;
             if let Some(Some(taken)) = taken {
                 self.origin = origin;
-                return Ok(Some((key.name(), taken)));
+                return Ok(Some(taken));
             }
         }
         check_keys(self.keys.len()).map(|()| None)
+    }
+
+    /// The name of the key that was taken from.
+    #[inline(always)]
+    pub(crate) fn origin(&self) -> Box<[u8]> {
+        self.keys[self.origin].key().bytes.into()
     }
 
     /// Lets `restore` add to the key that was taken from. If that is gone, it is made again with

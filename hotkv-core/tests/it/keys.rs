@@ -102,3 +102,14 @@ fn flushing_spares_other_databases_waiters_and_metadata() {
     db.rpush("q", ["x"]).unwrap();
     assert_eq!(served(wait), "x");
 }
+
+#[test]
+fn prefetching_is_worth_it_only_among_many_keys_and_never_waits() {
+    let db = Db::in_memory();
+    db.set("k0", "v").unwrap();
+    assert!(!db.prefetch(["k0", "none"]));
+    (1..50_000).for_each(|number| db.set(format!("k{number}"), "v").unwrap());
+    assert!(db.prefetch((0..100).map(|number| format!("k{number}"))) && db.prefetch(["none"]));
+    assert!(!db.atomically(["k0"], |_| db.prefetch(["k0"])).unwrap());
+    assert_eq!(db.dbsize(), Ok(50_000));
+}

@@ -52,10 +52,16 @@ fn pick<T: Copy, const N: usize>(rng: &mut Rng, choices: [T; N]) -> T {
 fn step(db: &Db, rng: &mut Rng) -> String {
     let (group, consumer) = (pick(rng, ["g", "h"]), pick(rng, ["alice", "bob", "carol"]));
     let references = pick(rng, [References::Keep, References::Delete, References::Respect]);
-    let trim = Trim::max_len(rng.usize(5..40)).references(references);
     let idle = Duration::from_millis(pick(rng, [0, 500, 5000]));
     let entries = db.xrange(KEY, .., None).unwrap();
     let id = rng.choice(&entries).map_or(StreamId::MIN, |entry| entry.id);
+    // As in Redis, trimming to a length around pending entries stops at the end of a block, and a
+    // restart cuts the blocks anew.
+    let trim = match references {
+        References::Respect => Trim::min_id(id),
+        _ => Trim::max_len(rng.usize(5..40)),
+    };
+    let trim = trim.references(references);
     let read = |what, claim, no_ack| {
         let options = GroupReadOptions { count: Some(3), claim, no_ack };
         db.xreadgroup_with(group, consumer, [(KEY, what)], options, Timeout::Now).wait()

@@ -32,7 +32,8 @@ impl Connection {
         };
         let (mut consumed, mut replies, mut is_starved) = (0, 0, false);
         for _ in 0..MAX_COMMANDS {
-            let request = match self.parser.parse(&input[consumed..], cx.session.request_limits()) {
+            let limits = cx.session.request_limits();
+            let request = match self.parser.parse(&input[consumed..], limits) {
                 Ok(Some(request)) => request,
                 Ok(None) => {
                     is_starved = true;
@@ -61,6 +62,7 @@ impl Connection {
             if cx.session.ending.is_some() || cx.out.bytes.len() >= full_at {
                 break;
             }
+            self.look_ahead.step(&cx.store, &input[consumed..], limits);
         }
         #[cfg(feature = "cluster")]
         cx.session.routing.end_batch();
@@ -72,12 +74,12 @@ impl Connection {
         self.output.unconfirmed_replies += replies;
         self.input.consume(consumed);
         self.parser.shrink();
-        self.publish();
+        let now = self.session.tally.report(&self.server.stats);
+        self.publish(now);
     }
 
     /// Tells the rest of the server what this connection has done, before the client hears of it.
-    fn publish(&mut self) {
-        let now = self.session.tally.report(&self.server.stats);
+    pub(super) fn publish(&mut self, now: Instant) {
         let unblocker = self.session.deferred.as_mut().and_then(|command| command.unblocker.take());
         let is_blocked = self.session.deferred.is_some();
         let mut status = self.session.publish(self.store.database());

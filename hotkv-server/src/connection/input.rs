@@ -15,7 +15,7 @@ const BATCH_CAPACITY: usize = 64 * 1024;
 
 #[derive(Default)]
 pub(super) struct Input {
-    bytes: Vec<u8>,
+    pub(super) bytes: Vec<u8>,
     /// Where the first request that has not run begins.
     start: usize,
     /// Whether the last read used all the room, so that more is probably waiting.
@@ -42,7 +42,6 @@ impl Input {
     pub(super) fn clear(&mut self) {
         self.start = 0;
         self.bytes.clear();
-        self.bytes.shrink_to(BATCH_CAPACITY);
     }
 
     /// Reads once. A count of 0 means that the client has closed its side.
@@ -62,7 +61,6 @@ impl Input {
         // Moving no more than was consumed keeps the total work linear.
         if self.start > 0 && self.start >= self.unread().len() {
             self.bytes.drain(..std::mem::take(&mut self.start));
-            self.bytes.shrink_to(BATCH_CAPACITY.max(self.bytes.len() * 2));
         }
         let (length, capacity) = (self.bytes.len(), self.bytes.capacity());
         let takes_too_little = std::mem::take(&mut self.was_filled) && capacity < BATCH_CAPACITY;

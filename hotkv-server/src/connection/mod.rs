@@ -7,17 +7,19 @@
 
 mod batch;
 mod input;
+mod look_ahead;
 mod mail;
 mod order;
 mod output;
 mod session;
+mod slack;
 
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hotkv_core::Unsynced;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -26,7 +28,7 @@ use tracing::{debug, warn};
 
 pub(crate) use self::order::note_wake_up;
 pub(crate) use self::session::{Deferred, Queue, Replies, Session, Successor};
-use self::{input::Input, output::Output};
+use self::{input::Input, look_ahead::LookAhead, output::Output, slack::Slack};
 use crate::Config;
 use crate::clients::{Client, Kind};
 use crate::monitoring::monitor;
@@ -63,7 +65,9 @@ struct Connection {
     socket: Socket,
     input: Input,
     parser: Parser,
+    look_ahead: LookAhead,
     output: Output,
+    slack: Slack,
     store: Unsynced,
     session: Session,
     server: Arc<Shared>,
@@ -91,7 +95,9 @@ impl Connection {
             socket,
             input: Input::default(),
             parser: Parser::default(),
+            look_ahead: LookAhead::default(),
             output: Output::default(),
+            slack: Slack::default(),
             store: server.db.unsynced(),
             session: Session::new(client, config),
             server,
@@ -109,7 +115,11 @@ impl Connection {
                 return ending;
             }
             let has_run_commands = self.has_work;
-            self.run_batch();
+            if has_run_commands {
+                self.run_batch();
+            } else {
+                self.publish(Instant::now());
+            }
             self.confirm().await;
             if let Some(ending) = self.session.ending.take() {
                 return ending;
@@ -140,6 +150,7 @@ impl Connection {
         if !self.session.is_in_brief_wait(task) && self.poll_flush(task)?.is_pending() {
             self.check_backlog()?;
         }
+        self.slack.poll_trim(task, [&mut self.input.bytes, &mut self.output.reply.bytes]);
 
         let is_held = self.session.deferred.is_some()
             || self.output.backlog() >= self.session.backlog_limit();
@@ -223,11 +234,7 @@ impl Connection {
 
     /// Holds new replies and messages back until what they reveal is as durable as the mode promises.
     async fn confirm(&mut self) {
-        let mut sync = self.store.sync();
-        let synced = match sync.try_take() {
-            Some(result) => result,
-            None => sync.await,
-        };
+        let synced = if self.session.config.appendonly { self.sync().await } else { Ok(()) };
         if self.session.embargo.is_awaited() {
             crate::pubsub::release(&self.server, &mut self.session.embargo, synced.is_ok()).await;
         }
@@ -251,6 +258,14 @@ impl Connection {
             }
         }
         self.output.confirm();
+    }
+
+    async fn sync(&mut self) -> hotkv_core::Result<()> {
+        let mut sync = self.store.sync();
+        match sync.try_take() {
+            Some(result) => result,
+            None => sync.await,
+        }
     }
 
     fn set_blocked(&mut self, is_blocked: bool) {

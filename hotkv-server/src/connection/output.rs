@@ -14,9 +14,6 @@ use crate::dispatch::Failure;
 use crate::resp::Reply;
 use crate::stats::Stats;
 
-/// An emptied buffer keeps this much room for the next batch.
-const RETAINED_CAPACITY: usize = 256 * 1024;
-
 /// Replies pass through three stages: written, confirmed as durable, and sent.
 #[derive(Default)]
 pub(super) struct Output {
@@ -28,6 +25,8 @@ pub(super) struct Output {
     confirmed: usize,
     /// How many commands the bytes after those answer.
     pub(super) unconfirmed_replies: usize,
+    /// Whether replies have been added behind half-sent ones. If not, nothing need be moved up.
+    has_grown: bool,
     over_soft_limit_since: Option<Instant>,
 }
 
@@ -38,6 +37,7 @@ impl Output {
 
     /// Lets everything that has been written go out.
     pub(super) fn confirm(&mut self) {
+        self.has_grown |= self.sent > 0 && self.confirmed < self.reply.bytes.len();
         self.confirmed = self.reply.bytes.len();
         self.unconfirmed_replies = 0;
         self.mail.confirm();
@@ -82,11 +82,11 @@ impl Output {
     fn advance(&mut self, count: usize) {
         self.sent += count;
         // Moving no more than was sent keeps the total work linear.
-        if self.sent >= self.backlog() {
+        if self.backlog() == 0 || (self.has_grown && self.sent >= self.backlog()) {
+            self.has_grown = false;
             self.confirmed -= self.sent;
             self.mail.shift(self.sent);
             self.reply.bytes.drain(..std::mem::take(&mut self.sent));
-            self.reply.bytes.shrink_to(RETAINED_CAPACITY.max(self.reply.bytes.len() * 2));
         }
     }
 

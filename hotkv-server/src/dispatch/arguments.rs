@@ -72,9 +72,9 @@ impl<'a> Args<'a> {
     }
 
     /// Consumes the next argument if it is `word`, in any letter case.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn keyword(&mut self, word: &str) -> bool {
-        let is_next = self.get(0).is_some_and(|next| next.eq_ignore_ascii_case(word.as_bytes()));
+        let is_next = self.get(0).is_some_and(|next| is_keyword(next, word));
         is_next && self.next().is_some()
     }
 
@@ -140,6 +140,17 @@ impl<'a> Args<'a> {
     pub(crate) fn finish(&self) -> Outcome {
         if self.is_empty() { Ok(()) } else { Err(Failure::syntax()) }
     }
+}
+
+/// Whether `word` is `keyword`, which is in lower case, in any letter case. With a literal
+/// keyword it compiles to a few instructions, where `eq_ignore_ascii_case` goes byte by byte.
+#[inline(always)]
+pub(crate) fn is_keyword(word: &[u8], keyword: &str) -> bool {
+    debug_assert_eq!(keyword, keyword.to_ascii_lowercase());
+    let difference =
+        |(byte, lower): (&u8, u8)| (byte | (lower ^ lower.to_ascii_uppercase())) ^ lower;
+    word.len() == keyword.len()
+        && word.iter().zip(keyword.bytes()).fold(0, |any, pair| any | difference(pair)) == 0
 }
 
 /// An argument in lower case. One that is too long to be a keyword reads as empty.
@@ -221,4 +232,20 @@ fn within_range(timeout: Duration) -> Outcome<Duration> {
         return Err(Failure::new("timeout is out of range"));
     }
     Ok(timeout)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_keyword_matches_in_any_case_and_with_no_other_change() {
+        let keyword = "a-z~";
+        for (at, byte) in (0..keyword.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let mut word = keyword.as_bytes().to_vec();
+            word[at] = byte;
+            assert_eq!(is_keyword(&word, keyword), word.eq_ignore_ascii_case(keyword.as_bytes()));
+        }
+        assert!(!is_keyword(b"a-z", keyword) && !is_keyword(b"a-z~~", keyword));
+    }
 }

@@ -8,7 +8,9 @@ mod gate;
 mod keys;
 mod table;
 
-pub(crate) use arguments::{parse_float, parse_integer, parse_milliseconds, parse_seconds};
+pub(crate) use arguments::{
+    is_keyword, parse_float, parse_integer, parse_milliseconds, parse_seconds,
+};
 pub(crate) use command::{Command, Family, Flag};
 pub(crate) use context::Context;
 pub(crate) use failure::{Failure, Outcome};

@@ -38,8 +38,9 @@ impl Table {
         let commands: &[Command] = commands.leak();
         let mut by_name = HashTable::new();
         for command in commands {
-            let name = Name::of(command.name.as_bytes()).expect("a name has 2 to 16 letters");
-            by_name.insert_unique(name.hash(), (name, command), |(name, _)| name.hash());
+            let name = Name::of(command.name);
+            by_name
+                .insert_unique(name.lower.hash(), (name, command), |(name, _)| name.lower.hash());
         }
         Self { commands, by_name, id_count }
     }
@@ -78,19 +79,19 @@ impl Table {
 
     #[inline(always)]
     fn top_level(&self, name: &[u8]) -> Option<&'static Command> {
-        let name = Name::of(name)?;
-        self.by_name.find(name.hash(), |(known, _)| *known == name).map(|(_, command)| *command)
+        let word = Word::of(name)?;
+        self.by_name.find(word.hash(), |(name, _)| name.matches(word)).map(|(_, command)| *command)
     }
 }
 
-/// A word of 2 to 16 bytes in lower case, as its two ends, which between them cover all of it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Name {
+/// A word of 2 to 16 bytes, as its two ends, which between them cover all of it.
+#[derive(Clone, Copy)]
+struct Word {
     ends: [u64; 2],
     len: usize,
 }
 
-impl Name {
+impl Word {
     #[inline(always)]
     fn of(word: &[u8]) -> Option<Self> {
         let ends = match word.len() {
@@ -104,29 +105,41 @@ impl Name {
 
     #[inline(always)]
     fn ends<const N: usize>(word: &[u8]) -> Option<[u64; 2]> {
-        let lower = |end: &[u8; N]| {
+        let widen = |end: &[u8; N]| {
             let mut bytes = [0; 8];
             bytes[..N].copy_from_slice(end);
-            to_lowercase(u64::from_le_bytes(bytes))
+            u64::from_le_bytes(bytes)
         };
-        Some([lower(word.first_chunk()?), lower(word.last_chunk()?)])
+        Some([widen(word.first_chunk()?), widen(word.last_chunk()?)])
     }
 
-    /// Clients cannot add names, so it need not resist chosen collisions.
+    /// The same in any letter case. Clients cannot add names, so it need not resist chosen
+    /// collisions.
     #[inline]
     fn hash(self) -> u64 {
-        let [first, last] = self.ends;
+        let [first, last] = self.ends.map(|end| end | u64::from_ne_bytes([b'a' ^ b'A'; 8]));
         (first ^ last.rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26)
     }
 }
 
-/// `to_ascii_lowercase` on eight bytes at once, which the compiler does not work out.
-#[inline(always)]
-fn to_lowercase(word: u64) -> u64 {
-    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
-    let at_least = |byte: u8| (word & each(0x7f)) + each(0x80 - byte);
-    let capitals = at_least(b'A') & !at_least(b'Z' + 1) & !word & each(0x80);
-    word | capitals >> 2
+struct Name {
+    lower: Word,
+    /// The bits in which it differs when in capitals.
+    case_bits: [u64; 2],
+}
+
+impl Name {
+    fn of(name: &str) -> Self {
+        let [lower, upper] = [name.to_ascii_lowercase(), name.to_ascii_uppercase()]
+            .map(|name| Word::of(name.as_bytes()).expect("a name has 2 to 16 letters"));
+        Self { lower, case_bits: [0, 1].map(|end| lower.ends[end] ^ upper.ends[end]) }
+    }
+
+    #[inline(always)]
+    fn matches(&self, word: Word) -> bool {
+        let is_same = |end: usize| word.ends[end] | self.case_bits[end] == self.lower.ends[end];
+        is_same(0) && is_same(1) && word.len == self.lower.len
+    }
 }
 
 fn subcommand(container: &Command, word: &[u8]) -> Outcome<&'static Command> {

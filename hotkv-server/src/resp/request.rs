@@ -24,7 +24,7 @@ const RETAINED_SPANS: usize = 1024;
 /// What this client may send.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
-    /// The longest argument.
+    /// The longest argument. It is at least 100 bytes.
     pub(crate) max_bulk: usize,
     /// A client that has yet to give the password gets just enough room to give it.
     pub(crate) unauthenticated: bool,
@@ -74,7 +74,7 @@ pub(crate) struct Parser {
 impl Parser {
     /// Parses the request at the front of `input`. After `None`, call again with the same bytes
     /// and whatever has followed them.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse<'a>(
         &'a mut self,
         input: &'a [u8],
@@ -94,7 +94,7 @@ impl Parser {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn parse_array<'a>(
         &'a mut self,
         input: &'a [u8],
@@ -114,13 +114,16 @@ impl Parser {
             self.spans.clear();
             (position, missing) = (next, usize::try_from(count).unwrap_or(0));
         }
-        while missing > 0 {
+        loop {
+            (position, missing) = read_short_bulks(input, position, missing, &mut self.spans);
+            if missing == 0 {
+                break;
+            }
             let Some(span) = read_bulk(input, position, limits)? else {
                 (self.position, self.missing) = (position, missing);
                 return Ok(None);
             };
-            position = span.end + 2;
-            missing -= 1;
+            (position, missing) = (span.end + 2, missing - 1);
             self.spans.push(span);
         }
         self.position = 0;
@@ -141,8 +144,43 @@ impl Parser {
     }
 }
 
-/// Finds the payload of the bulk string that starts at `at`.
+/// Reads bulk strings from `at` on while they are whole and under 100 bytes, as nearly all are. No
+/// limit is that low. Returns where it stopped, and how many are then missing.
+#[inline(never)]
+fn read_short_bulks(
+    input: &[u8],
+    at: usize,
+    mut missing: usize,
+    spans: &mut Vec<Range<usize>>,
+) -> (usize, usize) {
+    let mut rest = &input[at..];
+    while missing > 0
+        && let Some(&[b'$', header @ ..]) = rest.first_chunk::<5>()
+        && let Some((start, length)) = short_length(header)
+        && let Some([b'\r', b'\n', after @ ..]) = rest.get(start + length..)
+    {
+        let end = input.len() - after.len() - 2;
+        spans.push(end - length..end);
+        (rest, missing) = (after, missing - 1);
+    }
+    (input.len() - rest.len(), missing)
+}
+
+/// The size of a header that goes on with this text after its `$`, and the length that it gives.
 #[inline(always)]
+fn short_length(text: [u8; 4]) -> Option<(usize, usize)> {
+    // The difference from a template of the right shape is just the digits.
+    let against = |template| (u32::from_le_bytes(text) ^ u32::from_le_bytes(template)) as usize;
+    let (one, two) = (against(*b"0\r\n\0") & 0x00ff_ffff, against(*b"00\r\n"));
+    match (one, two & 0xff, two >> 8) {
+        (..10, ..) => Some((4, one)),
+        (_, tens @ 1..10, ones @ ..10) => Some((5, 10 * tens + ones)),
+        _ => None,
+    }
+}
+
+/// Finds the payload of the bulk string that starts at `at`.
+#[inline(never)]
 fn read_bulk(
     input: &[u8],
     at: usize,

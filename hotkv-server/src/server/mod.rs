@@ -181,6 +181,9 @@ fn with_cluster(server: Shared) -> Result<Shared, Error> {
 fn prepare(server: &Arc<Shared>, bound: Vec<Bound>) -> io::Result<(Runtime, Vec<Listener>)> {
     let workers = server.current_config().worker_threads();
     let mut builder = runtime::Builder::new_multi_thread();
+    // A worker's queue holds 256 tasks, and those that overflow it are served long after later
+    // ones. So it takes fewer events at a time, and runs them before it takes more.
+    builder.max_io_events_per_tick(64).event_interval(128);
     if workers == 1 {
         builder.on_thread_unpark(crate::connection::note_wake_up);
     }

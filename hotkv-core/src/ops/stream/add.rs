@@ -252,18 +252,20 @@ fn add(
     options: &AddOptions<'_>,
     once: Option<(&[u8], &[u8])>,
 ) -> Result<StreamId> {
-    let now = now(changes.now());
-    stream.producers_mut().sweep(now);
+    if !stream.producers().is_empty() {
+        stream.producers_mut().sweep(now(changes.now()));
+    }
     if let Some((producer, token)) = once
-        && let Some(earlier) = stream.producers().recall(producer, token, now)
+        && let Some(earlier) = stream.producers().recall(producer, token, now(changes.now()))
     {
         return Ok(earlier);
     }
-    let id = choose_id(options.id, stream.entries().history.last_id, now)?;
+    let id = choose_id(options.id, stream.entries().history.last_id, || now(changes.now()))?;
     stream.entries_mut().append(id, fields);
     changes.record(StreamChange::Add(id, fields));
     if let Some((producer, token)) = once {
         stream.producers_mut().remember(producer, token, id);
+        let now = now(changes.now());
         changes.record(StreamChange::Token { producer, token, id, now });
     }
     if let Some(trim) = &options.trim {
@@ -272,12 +274,12 @@ fn add(
     Ok(id)
 }
 
-fn choose_id(wanted: NewId<'_>, last: StreamId, now: u64) -> Result<StreamId> {
+fn choose_id(wanted: NewId<'_>, last: StreamId, now: impl FnOnce() -> u64) -> Result<StreamId> {
     let next = last.successor().ok_or(Error::InvalidArgument(
         "The stream has exhausted the last possible ID, unable to add more items",
     ))?;
     match wanted {
-        NewId::Generated | NewId::Idempotent { .. } => Ok(next.max(StreamId::new(now, 0))),
+        NewId::Generated | NewId::Idempotent { .. } => Ok(next.max(StreamId::new(now(), 0))),
         NewId::InMillisecond(ms) if ms >= next.ms => Ok(next.max(StreamId::new(ms, 0))),
         NewId::Exactly(id) if id >= next => Ok(id),
         _ => Err(Error::StreamIdTooSmall),

@@ -103,7 +103,7 @@ impl<P> Streams<P> {
             return Err(Error::InvalidArgument("a read needs at least one stream"));
         }
         self.count.map(check_count).transpose()?;
-        let mut batches = Vec::new();
+        let mut batches = Vec::with_capacity(1);
         for (key, place) in self.keys.iter().zip(&mut self.places) {
             if let Some(entries) = read(key, place)? {
                 batches.push(Batch { key: key.name(), entries });
@@ -117,6 +117,10 @@ pub(crate) struct Read(Streams<ReadFrom>);
 
 impl Found for Vec<Batch<Entry>> {
     type Request = Read;
+
+    fn finish(found: Self, _: &Read) -> Self {
+        found
+    }
 }
 
 impl Request for Read {

@@ -166,6 +166,10 @@ struct Reader {
 
 impl Found for Vec<Batch<GroupEntry>> {
     type Request = ReadGroup;
+
+    fn finish(found: Self, _: &ReadGroup) -> Self {
+        found
+    }
 }
 
 impl Request for ReadGroup {
@@ -199,7 +203,7 @@ impl Request for ReadGroup {
             }
         }
         let found = self.streams.read_each(|key, &mut what| {
-            if locked.is_promised(key.key()) {
+            if locked.is_promised(&key.key()) {
                 return Ok(None);
             }
             let read =
@@ -235,7 +239,7 @@ impl Reader {
             return Some(Vec::new());
         }
         visit(stream, changes, &self.group, &self.consumer, |visit| {
-            let mut found = Vec::new();
+            let mut found = Vec::with_capacity(1);
             match what {
                 GroupRead::PendingAfter(id) => self.reread(visit, id, &mut found),
                 GroupRead::New => {

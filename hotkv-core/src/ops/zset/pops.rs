@@ -40,7 +40,7 @@ pub struct PoppedMembers {
 }
 
 /// The set must not be empty.
-#[inline]
+#[inline(always)]
 pub(super) fn pop(set: &mut ZSet, changes: &mut Changes<'_, '_>, end: Extreme) -> Scored {
     let start = if end == Extreme::Min { 0 } else { set.len() - 1 };
     changes.record(ZSetChange::Remove { start, count: 1 });
@@ -59,15 +59,21 @@ pub(super) fn pop_many(
 impl<A: Access> Store<A> {
     /// Takes up to `count` members of a sorted set, lowest score first.
     pub fn zpopmin(&self, key: impl AsRef<[u8]>, count: usize) -> Result<Vec<Scored>> {
-        self.zpop(key, Extreme::Min, count)
+        self.zpop_many(key, Extreme::Min, count)
     }
 
     /// Takes up to `count` members of a sorted set, highest score first.
     pub fn zpopmax(&self, key: impl AsRef<[u8]>, count: usize) -> Result<Vec<Scored>> {
-        self.zpop(key, Extreme::Max, count)
+        self.zpop_many(key, Extreme::Max, count)
     }
 
-    fn zpop(&self, key: impl AsRef<[u8]>, end: Extreme, count: usize) -> Result<Vec<Scored>> {
+    /// Takes the one member at an end of a sorted set.
+    #[inline]
+    pub fn zpop(&self, key: impl AsRef<[u8]>, end: Extreme) -> Result<Option<Scored>> {
+        self.run(key, |locked, key| locked.edit(key, |set, changes| Ok(pop(set, changes, end))))
+    }
+
+    fn zpop_many(&self, key: impl AsRef<[u8]>, end: Extreme, count: usize) -> Result<Vec<Scored>> {
         self.run(key, |locked, key| {
             locked.edit_or_create(key, |set, changes| Ok(pop_many(set, changes, end, count)))
         })

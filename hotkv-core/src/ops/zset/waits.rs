@@ -149,10 +149,15 @@ pub(crate) struct PopMember {
 
 impl Found for PoppedMember {
     type Request = PopMember;
+
+    #[inline(always)]
+    fn finish(Scored { member, score }: Scored, request: &PopMember) -> Self {
+        Self { key: request.sources.origin().into(), member, score }
+    }
 }
 
 impl Request for PopMember {
-    type Found = PoppedMember;
+    type Found = Scored;
 
     #[inline]
     fn keys(&self) -> &[OwnedKey] {
@@ -168,13 +173,12 @@ impl Request for PopMember {
     }
 
     #[inline]
-    fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<PoppedMember>> {
-        let taken = self.sources.take(locked, |set, changes| Some(pop(set, changes, self.end)))?;
-        Ok(taken.map(|(key, Scored { member, score })| PoppedMember { key, member, score }))
+    fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<Scored>> {
+        self.sources.take(locked, |set, changes| Some(pop(set, changes, self.end)))
     }
 
-    fn put_back(&mut self, locked: &mut Locked<'_>, popped: PoppedMember) -> Result<()> {
-        put_back(&self.sources, locked, &[Scored { member: popped.member, score: popped.score }])
+    fn put_back(&mut self, locked: &mut Locked<'_>, popped: Scored) -> Result<()> {
+        put_back(&self.sources, locked, &[popped])
     }
 }
 
@@ -193,10 +197,14 @@ enum Choice {
 
 impl Found for PoppedMembers {
     type Request = PopMembers;
+
+    fn finish(members: Vec<Scored>, request: &PopMembers) -> Self {
+        Self { key: request.sources.origin().into(), members }
+    }
 }
 
 impl Request for PopMembers {
-    type Found = PoppedMembers;
+    type Found = Vec<Scored>;
 
     fn keys(&self) -> &[OwnedKey] {
         self.sources.keys()
@@ -214,19 +222,18 @@ impl Request for PopMembers {
         matches!(self.choice, Choice::Due { .. })
     }
 
-    fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<PoppedMembers>> {
+    fn attempt(&mut self, locked: &mut Locked<'_>) -> Result<Option<Vec<Scored>>> {
         let &mut Self { ref mut sources, choice, count } = self;
         check_count(count)?;
-        let taken = match choice {
+        match choice {
             Choice::At(end) => {
-                sources.take(locked, |set, changes| Some(pop_many(set, changes, end, count)))?
+                sources.take(locked, |set, changes| Some(pop_many(set, changes, end, count)))
             }
             Choice::Due { lease } => {
                 check_lease(lease)?;
-                sources.take(locked, |set, changes| take_due(set, changes, count, lease))?
+                sources.take(locked, |set, changes| take_due(set, changes, count, lease))
             }
-        };
-        Ok(taken.map(|(key, members)| PoppedMembers { key, members }))
+        }
     }
 
     fn due(&self, locked: &mut Locked<'_>, key: Key<'_>) -> Option<i64> {
@@ -234,7 +241,7 @@ impl Request for PopMembers {
         first_due(locked.read(key).ok()??)
     }
 
-    fn put_back(&mut self, locked: &mut Locked<'_>, popped: PoppedMembers) -> Result<()> {
-        put_back(&self.sources, locked, &popped.members)
+    fn put_back(&mut self, locked: &mut Locked<'_>, popped: Vec<Scored>) -> Result<()> {
+        put_back(&self.sources, locked, &popped)
     }
 }

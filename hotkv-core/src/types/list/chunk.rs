@@ -13,7 +13,7 @@ use crate::types::shared::{Niche, OVERHEAD, make_mut};
 /// The longest element that is packed into a chunk.
 pub(super) const MAX_ELEMENT: usize = 4096;
 /// How large a chunk grows for short elements, which bounds the walk to one of them.
-pub(super) const FULL_SIZE: usize = 8 * 1024 - OVERHEAD;
+pub(super) const FULL_SIZE: usize = 16 * 1024 - OVERHEAD;
 /// How large it grows for longer ones, which bounds the share of it that none of them fits into.
 const WIDE_SIZE: usize = 32 * 1024 - OVERHEAD;
 /// Below this size, giving memory back is not worth an allocation.

@@ -173,13 +173,12 @@ impl Deque {
         }
     }
 
-    pub(super) fn pop(&mut self, end: End) -> Option<Bytes> {
-        let element = match self.nodes.get(self.outermost(end))? {
-            Node::Packed(chunk) => Bytes::copy_from_slice(chunk.peek(end)?),
-            Node::Large(element) => element.clone(),
-        };
-        self.discard(end, 1);
-        Some(element)
+    /// The element at `end`, if it is one that is handed out without a copy.
+    pub(super) fn share(&self, end: End) -> Option<Bytes> {
+        match self.nodes.get(self.outermost(end))? {
+            Node::Packed(_) => None,
+            Node::Large(element) => Some(element.clone()),
+        }
     }
 
     pub(super) fn discard(&mut self, end: End, count: usize) {

@@ -17,10 +17,11 @@ use triomphe::Arc;
 use super::fields::Packed;
 use super::tree::Item;
 use super::{StreamId, varint};
+use crate::types::shared::{PIECE_BYTES, edit};
 
-/// Redis's default limits for a node, which decide how far an approximate trim goes.
+/// Redis's default limit for a node, which decides how far an approximate trim goes.
 pub(crate) const BLOCK_ENTRIES: usize = 100;
-const BLOCK_BYTES: usize = 4096;
+const BLOCK_BYTES: usize = PIECE_BYTES;
 
 /// The most that an entry's four varints can take.
 const MAX_HEADER: usize = 40;
@@ -100,9 +101,10 @@ impl Block {
             }
             return false;
         }
-        let body = Arc::make_mut(&mut self.body);
+        let body = edit(&mut self.body);
         if needed > body.bytes.capacity() {
-            body.bytes.reserve_exact(needed.next_power_of_two() - body.bytes.len());
+            body.bytes
+                .reserve_exact(needed.next_power_of_two().min(BLOCK_BYTES) - body.bytes.len());
         }
         body.push(self.base, id, fields);
         (self.len, self.footprint) = (body.starts.len(), body.footprint());
@@ -141,7 +143,7 @@ impl Block {
 
     /// Removes some of the entries, but not all.
     pub(super) fn remove(&mut self, indexes: Range<usize>) {
-        let body = Arc::make_mut(&mut self.body);
+        let body = edit(&mut self.body);
         body.holes += body.starts.drain(indexes).len() as u16;
         self.len = body.starts.len();
         if usize::from(body.holes) > 3 * self.len {

@@ -65,8 +65,12 @@ impl<'a> Packed<'a> {
         strings(self.names).zip(strings(self.values))
     }
 
+    #[inline]
     pub(crate) fn to_fields(self) -> Fields {
-        Fields { packed: [self.names, self.values].concat().into(), names_len: self.names.len() }
+        let mut packed = Vec::with_capacity(self.len());
+        packed.extend_from_slice(self.names);
+        packed.extend_from_slice(self.values);
+        Fields { packed: packed.into(), names_len: self.names.len() }
     }
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tree::Item;
 use crate::Error;
+use crate::number::leading_digits;
 
 /// Identifies an entry of a stream. Ids grow with every entry, and are written `ms-seq`.
 ///
@@ -54,29 +55,29 @@ impl StreamId {
     }
 
     /// Reads `ms-seq`, or `ms` alone with `default_seq` as its sequence number.
+    #[inline]
     pub fn parse(text: &[u8], default_seq: u64) -> Option<Self> {
         const LONGEST: usize = 127;
         if text.len() > LONGEST {
             return None;
         }
-        Some(match text.iter().position(|&byte| byte == b'-') {
-            Some(dash) => Self::new(parse_part(&text[..dash])?, parse_part(&text[dash + 1..])?),
-            None => Self::new(parse_part(text)?, default_seq),
+        Some(match leading_part(text)? {
+            (ms, []) => Self::new(ms, default_seq),
+            (ms, [b'-', seq @ ..]) => {
+                Self::new(ms, leading_part(seq).filter(|it| it.1.is_empty())?.0)
+            }
+            _ => return None,
         })
     }
 }
 
-/// Reads an unsigned number. As in Redis, blanks, a plus sign and zeros may lead it.
-fn parse_part(text: &[u8]) -> Option<u64> {
+/// The unsigned number that `text` starts with, and the rest. As in Redis, blanks, a plus sign and
+/// zeros may lead it.
+#[inline(always)]
+fn leading_part(text: &[u8]) -> Option<(u64, &[u8])> {
     let text = text.trim_ascii_start();
     let digits = text.strip_prefix(b"+").unwrap_or(text);
-    let digit = |byte: &u8| byte.is_ascii_digit().then(|| u64::from(byte - b'0'));
-    // Nineteen digits cannot overflow.
-    let (safe, rest) = digits.split_at(digits.len().min(19));
-    let number = safe.iter().try_fold(0, |number, byte| Some(number * 10 + digit(byte)?));
-    rest.iter().try_fold(number.filter(|_| !safe.is_empty())?, |number, byte| {
-        number.checked_mul(10)?.checked_add(digit(byte)?)
-    })
+    leading_digits(digits).filter(|(_, rest)| rest.len() < digits.len())
 }
 
 impl FromStr for StreamId {

@@ -129,6 +129,10 @@ impl Producers {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.producers.is_empty()
+    }
+
     fn has_expired(&self, added_at: u64, now: u64) -> bool {
         now.saturating_sub(added_at) >= u64::from(self.retention.seconds) * 1000
     }

@@ -13,6 +13,7 @@ use std::{iter, mem};
 use triomphe::Arc;
 
 use self::node::{Child, Node, route, search};
+use crate::types::shared::{PIECE_BYTES, edit};
 
 /// What a [`Tree`] holds.
 pub(crate) trait Item: Clone {
@@ -39,7 +40,7 @@ impl<K: Ord + Clone, V: Clone> Item for (K, V) {
 
 /// Items ordered by key, at most `FANOUT` to a node.
 #[derive(Clone)]
-pub(crate) struct Tree<T: Item, const FANOUT: usize = 128> {
+pub(crate) struct Tree<T: Item, const FANOUT: usize = { PIECE_BYTES / 64 }> {
     /// Only the root may be empty. It is kept so that a busy, short queue does not allocate.
     root: Option<Arc<Node<T, FANOUT>>>,
     len: usize,
@@ -139,7 +140,7 @@ impl<T: Item, const FANOUT: usize> Tree<T, FANOUT> {
     /// Adds `item`, and returns the one it replaces.
     pub(crate) fn insert(&mut self, item: T) -> Option<T> {
         let root = self.root.get_or_insert_with(|| Arc::new(Node::Leaf(VecDeque::new())));
-        let root = Arc::make_mut(root);
+        let root = edit(root);
         let (replaced, sibling) = root.insert(item, true, &mut self.splits);
         if let Some(sibling) = sibling {
             let left = mem::replace(root, Node::Leaf(VecDeque::new()));
@@ -196,7 +197,7 @@ impl<T: Item, const FANOUT: usize> Tree<T, FANOUT> {
         T::Key: Borrow<Q>,
     {
         let root = self.root.as_mut()?;
-        let taken = Arc::make_mut(root).shrink_leaf(key, take, rank_of, &mut self.splits)?;
+        let taken = edit(root).shrink_leaf(key, take, rank_of, &mut self.splits)?;
         while let Node::Branch(children) = &**root
             && children.len() == 1
         {
@@ -223,7 +224,7 @@ impl<T: Item, const FANOUT: usize> Tree<T, FANOUT> {
         const { assert!(!T::RANKED, "a ranked item is changed by inserting it again") };
         let mut node = self.root.as_mut()?;
         loop {
-            match Arc::make_mut(node) {
+            match edit(node) {
                 Node::Leaf(items) => return Some(items),
                 Node::Branch(children) => {
                     let index = choose(children);

@@ -59,6 +59,13 @@ impl HashIndex {
         None
     }
 
+    #[inline]
+    pub(super) fn prefetch(&self, hash: u64) {
+        if !self.segments.is_empty() {
+            self.segments[self.segment_of(hash)].prefetch(hash);
+        }
+    }
+
     /// Indexes `position`, the new last one.
     #[inline]
     pub(super) fn push(&mut self, hash: u64, position: usize, hash_at: impl Fn(usize) -> u64) {
@@ -111,7 +118,7 @@ impl HashIndex {
     #[inline]
     fn segment_of(&self, hash: u64) -> usize {
         let count = self.segments.len();
-        let mask = count.next_power_of_two() - 1;
+        let mask = usize::MAX >> (count | 1).leading_zeros();
         let number = (hash >> SEGMENT_SHIFT) as usize & mask;
         if number < count { number } else { number & (mask >> 1) }
     }

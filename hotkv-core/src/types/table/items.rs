@@ -5,9 +5,9 @@ use std::ops::{Index, IndexMut};
 
 use triomphe::Arc;
 
-use crate::types::shared::{OVERHEAD, make_mut};
+use crate::types::shared::{OVERHEAD, PIECE_BYTES, make_mut, prefetch};
 
-const CHUNK_BYTES: usize = 8192 - OVERHEAD;
+const CHUNK_BYTES: usize = PIECE_BYTES - OVERHEAD;
 /// The first chunk starts with this many slots and doubles until it is as long as the others.
 const MIN_SLOTS: usize = 4;
 const IN_BOUNDS: &str = "every slot below the length is filled";
@@ -30,6 +30,16 @@ impl<T> Items<T> {
         Self { chunks: Vec::new(), len: 0, capacity: 0 }
     }
 
+    /// The chunk and the slot in it. Most tables have one chunk, and need not wait for a division.
+    #[inline(always)]
+    fn place_of(position: usize) -> (usize, usize) {
+        if position < Self::CHUNK_SLOTS {
+            return (0, position);
+        }
+        std::hint::cold_path();
+        (position / Self::CHUNK_SLOTS, position % Self::CHUNK_SLOTS)
+    }
+
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.len
@@ -37,6 +47,14 @@ impl<T> Items<T> {
 
     pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = &T> + ExactSizeIterator + Clone {
         (0..self.len).map(|position| &self[position])
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, position: usize) {
+        let (chunk, slot) = Self::place_of(position);
+        if let Some(chunk) = self.chunks.get(chunk) {
+            prefetch(chunk, slot);
+        }
     }
 
     pub(super) fn footprint(&self) -> usize {
@@ -47,33 +65,32 @@ impl<T> Items<T> {
 }
 
 impl<T: Clone> Items<T> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, item: T) {
         if self.len == self.capacity {
             self.grow();
         }
-        *self.slot_mut(self.len) = Some(item);
+        // The slot is empty, and saying so lets the compiler build the item in it.
+        std::mem::forget(self.slot_mut(self.len).replace(item));
         self.len += 1;
     }
 
-    #[inline]
-    pub(super) fn swap_remove(&mut self, position: usize) -> T {
+    #[inline(always)]
+    pub(super) fn swap_remove(&mut self, position: usize) {
         self.len -= 1;
-        let mut item = self.slot_mut(self.len).take().expect(IN_BOUNDS);
-        if position != self.len {
-            std::mem::swap(&mut item, &mut self[position]);
-        }
+        let last = if position == self.len { None } else { self.slot_mut(self.len).take() };
+        *self.slot_mut(position) = last;
         // The slack keeps a length that hovers around a boundary from allocating each time.
         let slack = (3 * self.len + 2 * MIN_SLOTS).min(Self::CHUNK_SLOTS * 3 / 2);
         if self.capacity > self.len + slack {
             self.shrink();
         }
-        item
     }
 
     #[inline(always)]
     fn slot_mut(&mut self, position: usize) -> &mut Option<T> {
-        &mut make_mut(&mut self.chunks[position / Self::CHUNK_SLOTS])[position % Self::CHUNK_SLOTS]
+        let (chunk, slot) = Self::place_of(position);
+        &mut make_mut(&mut self.chunks[chunk])[slot]
     }
 
     #[cold]
@@ -119,8 +136,8 @@ impl<T> Index<usize> for Items<T> {
 
     #[inline]
     fn index(&self, position: usize) -> &T {
-        let chunk = &self.chunks[position / Self::CHUNK_SLOTS];
-        chunk[position % Self::CHUNK_SLOTS].as_ref().expect(IN_BOUNDS)
+        let (chunk, slot) = Self::place_of(position);
+        self.chunks[chunk][slot].as_ref().expect(IN_BOUNDS)
     }
 }
 

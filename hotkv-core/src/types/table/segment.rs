@@ -5,8 +5,10 @@
 //! never in the same cache line as its position.
 
 use triomphe::Arc;
+use wide::u8x16;
 
-use crate::types::shared::make_mut;
+use crate::bits::Bits;
+use crate::types::shared::{make_mut, prefetch};
 
 const SLOTS: usize = 15;
 /// Slots in use in the average bucket of a segment that holds what it was made for.
@@ -30,16 +32,9 @@ struct Bucket {
 
 impl Bucket {
     #[inline(always)]
-    fn slots_tagged(&self, tag: u8) -> impl Iterator<Item = usize> + use<> {
-        const LOW_BITS: u128 = u128::from_ne_bytes([0x7f; 16]);
-        let difference = u128::from_le_bytes(self.tags) ^ u128::from_ne_bytes([tag; 16]);
-        // The high bit of each byte that is zero, but for the last byte.
-        let mut matches = !(((difference & LOW_BITS) + LOW_BITS) | difference | LOW_BITS) << 8 >> 8;
-        std::iter::from_fn(move || {
-            let slot = (matches != 0).then(|| matches.trailing_zeros() as usize / 8)?;
-            matches &= matches - 1;
-            Some(slot)
-        })
+    fn slots_tagged(&self, tag: u8) -> Bits {
+        let matches = u8x16::from_array(self.tags).simd_eq(u8x16::splat(tag)).to_bitmask();
+        Bits(u64::from(matches) & !(1 << SLOTS))
     }
 
     #[inline]
@@ -74,6 +69,13 @@ impl Segment {
     pub(super) fn positions(&self) -> impl Iterator<Item = u32> {
         let slots = self.buckets.iter().flat_map(|it| it.positions.iter().zip(it.tags));
         slots.filter(|(_, tag)| *tag != VACANT).map(|(position, _)| *position)
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, hash: u64) {
+        if let Some(home) = probe(hash, self.buckets.len()).next() {
+            prefetch(&self.buckets, home);
+        }
     }
 
     /// The position with this hash that `accepts` is true of.

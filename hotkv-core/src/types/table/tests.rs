@@ -19,7 +19,9 @@ fn push(table: &mut Table<u64>, item: u64) -> usize {
 }
 
 fn remove(table: &mut Table<u64>, position: usize) -> u64 {
-    table.swap_remove(position, hash(&table[position]), hash)
+    let item = table[position];
+    table.swap_remove(position, hash(&item), hash);
+    item
 }
 
 fn assert_same(table: &Table<u64>, model: &[u64]) {
@@ -61,7 +63,8 @@ fn items_with_equal_hashes_stay_apart() {
     }
     for item in 0..400 {
         let position = table.find(7, |&found| found == item).unwrap();
-        assert_eq!(table.swap_remove(position, 7, |_| 7), item);
+        assert_eq!(table[position], item);
+        table.swap_remove(position, 7, |_| 7);
     }
 }
 

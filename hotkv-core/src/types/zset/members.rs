@@ -8,6 +8,7 @@ use std::mem;
 use std::ops::Index;
 
 use super::entry::Entry;
+use crate::types::compact::is_same;
 use crate::types::name_hasher::NameHasher;
 use crate::types::table::Table;
 
@@ -43,7 +44,7 @@ impl Slot {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn hash(&self, hasher: &NameHasher) -> u64 {
         match self {
             Self::Taken(entry) => hasher.hash(&entry.member),
@@ -64,8 +65,14 @@ impl Members {
 
     #[inline]
     pub(super) fn find(&self, hash: u64, member: &[u8]) -> Option<Id> {
-        let is_match = |slot: &Slot| slot.entry().is_some_and(|entry| *entry.member == *member);
+        let is_match =
+            |slot: &Slot| slot.entry().is_some_and(|entry| is_same(&entry.member, member));
         self.slots.find(hash, is_match).map(|position| position as Id)
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, id: Id) {
+        self.slots.prefetch_at(id as usize);
     }
 
     pub(super) fn id_of(&self, member: &[u8]) -> Option<Id> {
@@ -106,6 +113,8 @@ impl Members {
         self.hasher.forget(member);
         self.member_bytes -= member.footprint();
         *slot = Slot::Gap { hash };
+        // The next addition takes the gap out of the index.
+        self.slots.prefetch_index(hash);
         self.gaps.push(id);
     }
 

@@ -11,6 +11,7 @@ use super::branch::{self, Branch, Child, Children};
 use super::entry::{Entry, Key};
 use super::leaf::{self, Leaf};
 use super::members::{Id, Members};
+use crate::types::shared::edit;
 
 #[derive(Clone)]
 pub(super) struct Tree {
@@ -113,10 +114,10 @@ impl Tree {
         let (mut node, mut len) = (&mut self.root, self.len);
         loop {
             match node {
-                Node::Leaf(leaf) => return Arc::make_mut(leaf).relabel(rank, id),
+                Node::Leaf(leaf) => return edit(leaf).relabel(rank, id),
                 Node::Branch(branch) => {
                     let at = branch.child_for_rank(len, &mut rank);
-                    let child = &mut Arc::make_mut(branch)[at];
+                    let child = &mut edit(branch)[at];
                     (node, len) = (&mut child.node, child.len);
                 }
             }
@@ -166,8 +167,8 @@ impl Node {
     #[inline(never)]
     fn insert(&mut self, new: &mut Insertion<'_>) -> Option<Box<Child>> {
         let sibling = match self {
-            Self::Leaf(leaf) => insert_in_leaf(Arc::make_mut(leaf), new),
-            Self::Branch(branch) => insert_in_branch(Arc::make_mut(branch), new),
+            Self::Leaf(leaf) => insert_in_leaf(edit(leaf), new),
+            Self::Branch(branch) => insert_in_branch(edit(branch), new),
         }?;
         *new.footprint += sibling.node.footprint();
         Some(sibling)
@@ -181,8 +182,12 @@ impl Node {
         footprint: &mut usize,
     ) -> Id {
         let branch = match self {
-            Self::Leaf(leaf) => return Arc::make_mut(leaf).remove(rank),
-            Self::Branch(branch) => Arc::make_mut(branch),
+            Self::Leaf(leaf) => {
+                // A queue takes the next one soon.
+                leaf.get(rank + 1).inspect(|&&next| members.prefetch(next));
+                return edit(leaf).remove(rank);
+            }
+            Self::Branch(branch) => edit(branch),
         };
         let at = branch.child_for_rank(len, &mut rank);
         let child = &mut branch[at];
@@ -209,10 +214,10 @@ impl Node {
     fn append(&mut self, right: Child, members: &Members) {
         match (self, right.node) {
             (Self::Leaf(leaf), Self::Leaf(more)) => {
-                *Arc::make_mut(leaf) = Leaf::new(&[leaf, &more], members)
+                *edit(leaf) = Leaf::new(&[leaf, &more], members)
             }
             (Self::Branch(branch), Self::Branch(more)) => {
-                Arc::make_mut(branch).rearrange(|children| {
+                edit(branch).rearrange(|children| {
                     children.push(Child { separator: right.separator, ..more[0].clone() });
                     children.extend(more[1..].iter().cloned());
                 });
@@ -288,7 +293,7 @@ fn share_full_leaf(branch: &mut Branch, at: usize, new: &Insertion<'_>) -> Optio
         let (Node::Leaf(low), Node::Leaf(high)) = (&mut left.node, &mut right.node) else {
             return None;
         };
-        let (low, high) = (Arc::make_mut(low), Arc::make_mut(high));
+        let (low, high) = (edit(low), edit(high));
         let half = (low.len() + high.len()) / 2;
         match half.checked_sub(low.len()) {
             Some(missing) => high.give(0..missing, low, low.len(), members),

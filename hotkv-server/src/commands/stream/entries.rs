@@ -8,6 +8,7 @@ use hotkv_core::stream::{
 use super::ids::{counted_ids, parse_id, parse_ids, parse_range};
 use super::{has_group, has_stream};
 use crate::commands::prelude::*;
+use crate::dispatch::is_keyword;
 
 const REFERENCES: &[(&str, References)] = &[
     ("keepref", References::Keep),
@@ -19,7 +20,7 @@ pub(super) fn xadd(cx: &mut Context, mut args: Args) -> Outcome {
     let key = args.bytes()?;
     let (mut options, mut trimming) = (AddOptions::default(), Trimming::default());
     while let Some(word) = args.next() {
-        let is = |option: &str| word.eq_ignore_ascii_case(option.as_bytes());
+        let is = |option: &str| is_keyword(word, option);
         if word == b"*" {
             break;
         } else if trimming.accept(word, &mut args)? {
@@ -78,7 +79,7 @@ impl Trimming {
     /// Returns whether `word` is one of the options, and takes its arguments if so.
     #[inline]
     fn accept(&mut self, word: &[u8], args: &mut Args) -> Outcome<bool> {
-        let is = |option: &str| word.eq_ignore_ascii_case(option.as_bytes());
+        let is = |option: &str| is_keyword(word, option);
         let natural = |args: &mut Args, message| {
             usize::try_from(args.integer()?).map_err(|_| Failure::new(message))
         };

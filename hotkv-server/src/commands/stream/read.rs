@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::ids::parse_id;
 use super::{duration, has_group, millis};
 use crate::commands::prelude::*;
-use crate::dispatch::parse_milliseconds;
+use crate::dispatch::{is_keyword, parse_milliseconds};
 
 type Places<'a, P> = SmallVec<[(&'a [u8], P); 2]>;
 
@@ -67,9 +67,7 @@ impl<'a> Read<'a> {
         };
         loop {
             let word = args.bytes()?;
-            let is = |option: &str, arguments| {
-                word.eq_ignore_ascii_case(option.as_bytes()) && args.len() >= arguments
-            };
+            let is = |option: &str, arguments| is_keyword(word, option) && args.len() >= arguments;
             if is("streams", 1) {
                 break;
             } else if is("group", 2) {

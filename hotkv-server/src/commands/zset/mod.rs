@@ -236,16 +236,18 @@ fn zpopmax(cx: &mut Context, args: Args) -> Outcome {
 
 fn pop_from(end: Extreme, cx: &mut Context, mut args: Args) -> Outcome {
     let key = args.bytes()?;
-    let count = if args.len() == 1 { Some(args.natural()?) } else { None };
-    args.finish()?;
-    let members = match end {
-        Extreme::Min => cx.store.zpopmin(key, count.unwrap_or(1))?,
-        Extreme::Max => cx.store.zpopmax(key, count.unwrap_or(1))?,
-    };
-    match (count, &members[..]) {
-        (None, [only]) => cx.reply(only),
-        _ => reply_members(cx, &members, true),
+    if args.len() != 1 {
+        args.finish()?;
+        return match cx.store.zpop(key, end)? {
+            Some(only) => cx.reply(only),
+            None => reply_members(cx, &[], true),
+        };
     }
+    let members = match end {
+        Extreme::Min => cx.store.zpopmin(key, args.natural()?)?,
+        Extreme::Max => cx.store.zpopmax(key, args.natural()?)?,
+    };
+    reply_members(cx, &members, true)
 }
 
 fn zmpop(cx: &mut Context, args: Args) -> Outcome {
@@ -255,13 +257,22 @@ fn zmpop(cx: &mut Context, args: Args) -> Outcome {
 }
 
 fn bzpopmin(cx: &mut Context, args: Args) -> Outcome {
-    let (keys, timeout) = args.keys_and_timeout()?;
-    cx.reply_when_served(cx.store.bzpopmin(keys, timeout))
+    wait_to_pop(cx, args, Extreme::Min)
 }
 
 fn bzpopmax(cx: &mut Context, args: Args) -> Outcome {
+    wait_to_pop(cx, args, Extreme::Max)
+}
+
+/// As with lists, a plain pop comes first.
+fn wait_to_pop(cx: &mut Context, args: Args, end: Extreme) -> Outcome {
     let (keys, timeout) = args.keys_and_timeout()?;
-    cx.reply_when_served(cx.store.bzpopmax(keys, timeout))
+    let first = keys.clone().bytes()?;
+    match (&cx.store.zpop(first, end)?, end) {
+        (Some(Scored { member, score }), _) => cx.reply((first, member, score)),
+        (None, Extreme::Min) => cx.reply_when_served(cx.store.bzpopmin(keys, timeout)),
+        (None, Extreme::Max) => cx.reply_when_served(cx.store.bzpopmax(keys, timeout)),
+    }
 }
 
 fn bzmpop(cx: &mut Context, mut args: Args) -> Outcome {

@@ -8,6 +8,7 @@ use std::ops::Bound;
 use triomphe::Arc;
 
 use super::Item;
+use crate::types::shared::edit;
 
 #[derive(Clone)]
 pub(super) enum Node<T: Item, const FANOUT: usize> {
@@ -118,8 +119,7 @@ impl<T: Item, const FANOUT: usize> Node<T, FANOUT> {
             child.from = item.key().clone();
         }
         child.lowest_rank = child.lowest_rank.min(item.rank());
-        let (replaced, sibling) =
-            Arc::make_mut(&mut child.node).insert(item, is_last_child, splits);
+        let (replaced, sibling) = edit(&mut child.node).insert(item, is_last_child, splits);
         if let Some(replaced) = &replaced {
             child.forget_rank(replaced.rank());
         }
@@ -172,7 +172,7 @@ impl<T: Item, const FANOUT: usize> Node<T, FANOUT> {
         };
         let index = route(children, key);
         let child = &mut children[index];
-        let taken = Arc::make_mut(&mut child.node).shrink_leaf(key, take, rank_of, splits)?;
+        let taken = edit(&mut child.node).shrink_leaf(key, take, rank_of, splits)?;
         child.forget_rank(rank_of(&taken));
         if child.node.len() == 0 {
             children.remove(index);
@@ -194,7 +194,7 @@ impl<T: Item, const FANOUT: usize> Node<T, FANOUT> {
         let Some(mut right) = children.remove(index + 1) else { return false };
         let left = &mut children[index];
         left.lowest_rank = left.lowest_rank.min(right.lowest_rank);
-        match (Arc::make_mut(&mut left.node), Arc::make_mut(&mut right.node)) {
+        match (edit(&mut left.node), edit(&mut right.node)) {
             (Self::Leaf(left), Self::Leaf(right)) => append_exact(left, right),
             (Self::Branch(left), Self::Branch(right)) => append_exact(left, right),
             _ => unreachable!("all leaves are at one depth"),
