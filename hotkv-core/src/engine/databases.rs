@@ -70,6 +70,9 @@ impl Locked<'_> {
 
     pub(super) fn review_waiters(&mut self, database: Database) {
         for shard in 0..SHARDS {
+            if self.locks.shard(shard).waiters.is_empty() {
+                continue;
+            }
             for slot in self.locks.shard(shard).waiters.mark_database_ready(database) {
                 self.agenda().add_ready(shard, slot);
             }

@@ -62,6 +62,9 @@ impl Shard {
     pub(super) fn swap_keyspaces(&mut self, first: Database, second: Database) {
         let pair = [first, second].map(usize::from);
         self.keyspaces.swap(pair[0], pair[1]);
+        if self.watches.is_empty() {
+            return;
+        }
         for database in [first, second] {
             let in_either =
                 |key: Key<'_>| pair.iter().any(|&index| self.keyspaces[index].find(&key).is_some());

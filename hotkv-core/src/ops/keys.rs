@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use crate::engine::{Locked, SHARDS};
 use crate::keyspace::{Entry, Key};
+use crate::types::table::Table;
 use crate::{Access, Error, KeyType, Result, Store, glob};
 
 /// One step of a scan.
@@ -135,9 +136,9 @@ impl<A: Access> Store<A> {
     pub fn keys(&self, pattern: impl AsRef<[u8]>) -> Result<Vec<Bytes>> {
         let database = self.database_number();
         let (tables, now): (Vec<_>, _) = self.run_any(|locked| {
-            let tables =
-                locked.all_shards().map(|shard| shard.keyspace(database).entries().items());
-            Ok((tables.collect(), locked.now()))
+            let tables = locked.all_shards().map(|shard| shard.keyspace(database).entries());
+            let copies = tables.filter(|table| !table.is_empty()).map(Table::items).collect();
+            Ok((copies, locked.now()))
         })?;
         // These are copies, so the matching holds up nobody.
         let scan = Scan { pattern: Some(pattern.as_ref()), ..Scan::default() };

@@ -2,6 +2,7 @@
 
 use hotkv_core::AnyStore;
 
+use crate::dispatch::TABLE;
 use crate::resp::{ArgsBuf, Limits, Parser};
 
 /// How far ahead it reads, in requests and in bytes.
@@ -28,7 +29,7 @@ impl LookAhead {
     }
 }
 
-/// A key is nearly always the first argument, and a wrong guess does no harm.
+/// It takes the first key of each request, or for one without, its name, which does no harm.
 #[inline(never)]
 fn look(store: &AnyStore, input: &[u8], limits: Limits) -> usize {
     let mut input = &input[..input.len().min(BYTES)];
@@ -36,7 +37,8 @@ fn look(store: &AnyStore, input: &[u8], limits: Limits) -> usize {
     while keys.args().len() < REQUESTS
         && let Ok(Some(request)) = parser.parse(input, limits)
     {
-        keys.push(request.args.get(1).unwrap_or_default());
+        let first_key = TABLE.find(&request.args).map_or(0, |command| command.keys.first);
+        keys.push(request.args.get(first_key as usize).unwrap_or_default());
         input = &input[request.length..];
     }
     match keys.args().len() {
