@@ -112,7 +112,10 @@ pub(crate) unsafe fn take_or_block<T: Into<hkv_popped>, W: Answer>(
             return Err(HKV_NULL_POINTER.into());
         }
         let (store, mut keys) = (store(db)?, slices(keys, count)?.peekable());
-        if let Some(&first) = keys.peek()
+        // With a log, finding nothing waits for the disk, and must not delay joining the line. In
+        // a transaction, all the keys must be checked.
+        if !(store.is_durable() || store.is_transaction())
+            && let Some(&first) = keys.peek()
             && let Some(taken) = take(&store, first)?
         {
             let mut handle = Box::new(taken.into());

@@ -60,6 +60,7 @@ static hkv_result push_two_and_give_up(hkv_db *tx, void *db) {
   OK(hkv_lpush(tx, S("q"), WORDS("first"), NULL));
 
   IS(HKV_UNDECLARED_KEY, hkv_llen(tx, S("other"), &n));
+  IS(HKV_UNDECLARED_KEY, hkv_blpop(tx, WORDS("q other"), HKV_FOREVER, &popped));
   IS(HKV_INSIDE_TRANSACTION, hkv_llen(db, S("q"), &n));
   IS(HKV_INSIDE_TRANSACTION, hkv_atomically(tx, WORDS("q"), push_two_and_give_up, db));
   IS(HKV_INSIDE_TRANSACTION, hkv_db_close(db));

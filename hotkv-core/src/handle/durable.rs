@@ -165,6 +165,12 @@ impl<A: Access> Store<A> {
         self.storage().map(|storage| storage.log.set_mode(mode))
     }
 
+    /// Whether the database has a data folder.
+    #[inline]
+    pub fn is_durable(&self) -> bool {
+        self.engine().journal.is_durable()
+    }
+
     /// The state of the data folder, or `None` for a database in memory. It never blocks.
     pub fn log_status(&self) -> Option<LogStatus> {
         let storage = self.engine().journal.storage()?;

@@ -150,7 +150,6 @@ impl Connection {
         if !self.session.is_in_brief_wait(task) && self.poll_flush(task)?.is_pending() {
             self.check_backlog()?;
         }
-        self.slack.poll_trim(task, [&mut self.input.bytes, &mut self.output.reply.bytes]);
 
         let is_held = self.session.deferred.is_some()
             || self.output.backlog() >= self.session.backlog_limit();
@@ -158,6 +157,7 @@ impl Connection {
             let Poll::Ready(read) = self.input.poll_fill(task, &mut self.socket) else { break };
             self.received(read.map_err(|_| Ending::Broken)?)?;
         }
+        self.slack.poll_trim(task, [&mut self.input.bytes, &mut self.output.reply.bytes]);
 
         if self.is_input_over && (self.session.deferred.is_some() || !self.has_work) {
             Poll::Ready(Err(Ending::Close))

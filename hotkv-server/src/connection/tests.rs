@@ -90,3 +90,27 @@ async fn a_client_that_is_reading_a_long_reply_is_not_idle() {
     peer.read_exact(&mut [0; 4096]).await.unwrap();
     assert!(client.status().last_active > answered_at);
 }
+
+#[tokio::test]
+async fn the_room_of_a_long_request_goes_back_whatever_waits_behind_it() {
+    const LONG: usize = 2 << 20;
+    for behind in ["", "BLPOP jobs 0\r\nPING\r\n", "*1\r\n$4\r\nPI"] {
+        let (mut connection, mut peer) = connect();
+        let request = format!("*2\r\n$6\r\nEXISTS\r\n${LONG}\r\n{}\r\n{behind}", "k".repeat(LONG));
+        // A task of its own, or its wake-ups would poll the connection too.
+        let client = tokio::spawn(async move {
+            peer.write_all(request.as_bytes()).await.unwrap();
+            expect(&mut peer, ":0\r\n").await;
+            // The paused clock moves on only when every task is asleep.
+            tokio::time::pause();
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            tokio::time::resume();
+        });
+        tokio::select! {
+            biased;
+            done = client => done.unwrap(),
+            _ = connection.run() => panic!("the connection ended"),
+        }
+        assert!(connection.input.bytes.capacity() < LONG / 2, "{behind:?}");
+    }
+}

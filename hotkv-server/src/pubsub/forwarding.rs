@@ -13,6 +13,8 @@ use crate::server::Shared;
 
 /// While the line holds this much, publishers wait for it.
 const MAX_BYTES: usize = 32 * 1024 * 1024;
+/// A script or transaction cannot wait, so beyond this its messages stay on this server.
+const MAX_BYTES_UNWAITED: usize = 8 * MAX_BYTES;
 
 #[derive(Default)]
 pub(super) struct Forwarding(Mutex<Line>);
@@ -41,6 +43,9 @@ pub(super) fn forward(server: &Shared, message: Message, embargo: &mut Embargo) 
         return send(server, message);
     }
     if server.replication.has_replicas() || server.config.borrow().cluster_enabled {
+        if server.pubsub.forwarding.0.lock().bytes >= MAX_BYTES_UNWAITED {
+            return;
+        }
         let Message { channel, payload, is_sharded } = message;
         let (channel, payload, hold) = (channel.into(), payload.into(), embargo.hold());
         let waiting = Waiting { channel, payload, is_sharded, hold };

@@ -74,7 +74,7 @@ impl Trim {
         Self { threshold: Threshold::MinId(id), ..Self::max_len(0) }
     }
 
-    /// Removes only whole blocks, of up to 100 entries or 7 KiB, and at most 10,000 entries at a
+    /// Removes only whole blocks, of up to 100 entries or 3.5 KiB, and at most 10,000 entries at a
     /// time. That is quicker, and may leave more than the threshold says. Redis's `~`.
     pub fn approximately(self) -> Self {
         self.approximately_up_to(100 * BLOCK_ENTRIES)

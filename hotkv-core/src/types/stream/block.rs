@@ -17,11 +17,12 @@ use triomphe::Arc;
 use super::fields::Packed;
 use super::tree::Item;
 use super::{StreamId, varint};
-use crate::types::shared::{PIECE_BYTES, edit};
+use crate::types::shared::edit;
 
-/// Redis's default limit for a node, which decides how far an approximate trim goes.
+/// The limits of a block decide how far an approximate trim goes. The first is Redis's default.
 pub(crate) const BLOCK_ENTRIES: usize = 100;
-const BLOCK_BYTES: usize = PIECE_BYTES;
+/// Holds about as many entries as Redis's 4 KiB, since they take less here.
+const BLOCK_BYTES: usize = 3584;
 
 /// The most that an entry's four varints can take.
 const MAX_HEADER: usize = 40;

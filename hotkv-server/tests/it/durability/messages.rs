@@ -133,6 +133,22 @@ fn a_publisher_waits_while_too_much_is_held_for_the_replicas() {
     assert_eq!(second.read(), ":0");
 }
 
+#[cfg(feature = "scripting")]
+#[test]
+fn a_script_cannot_fill_the_memory_with_messages_for_the_replicas() {
+    let primary = Held::unheld(&[]);
+    let port = primary.0.port().to_string();
+    let replica = Process::hotkv(&["--in-memory", "--replicaof", "127.0.0.1", &port]);
+    await_link(&replica);
+    let script = "local text = string.rep('x', 2^20)
+        for _ = 1, 640 do redis.call('PUBLISH', 'news', text) end";
+    let mut client = primary.0.client();
+    client.write(Client::encode(&["EVAL", script, "0"]));
+    client.read();
+    let peak: usize = client.info("used_memory_peak").parse().unwrap();
+    assert!((200 << 20..600 << 20).contains(&peak), "{peak}");
+}
+
 #[cfg(feature = "cluster")]
 #[test]
 fn a_message_waits_before_it_goes_to_other_nodes() {
