@@ -33,7 +33,7 @@ struct Members(Vec<Bytes>);
 impl Encode for Members {
     fn encode(&self, out: &mut Reply) {
         out.set(self.0.len());
-        self.0.iter().for_each(|member| out.bulk(member));
+        self.0.iter().for_each(|member| out.put(member));
     }
 }
 

@@ -21,7 +21,7 @@ impl Connection {
         #[cfg(feature = "cluster")]
         self.session.routing.begin_batch(&self.server, now);
         let input = self.input.unread();
-        let full_at = self.output.reply.bytes.len() + MAX_REPLY_BYTES;
+        let full_at = self.output.reply.size() + MAX_REPLY_BYTES;
         let mut cx = Context {
             store: self.store.as_any(),
             out: &mut self.output.reply,
@@ -59,7 +59,7 @@ impl Connection {
             replies += keep_or_mute(cx.session, cx.out, start);
             let unconfirmed = self.output.unconfirmed_replies + replies;
             self.output.mail.collect(&cx.session.client, cx.out, unconfirmed);
-            if cx.session.ending.is_some() || cx.out.bytes.len() >= full_at {
+            if cx.session.ending.is_some() || cx.out.size() >= full_at {
                 break;
             }
             self.look_ahead.step(&cx.store, &input[consumed..], limits);
@@ -98,7 +98,7 @@ impl Connection {
 #[inline]
 pub(super) fn keep_or_mute(session: &mut Session, out: &mut Reply, start: usize) -> usize {
     if !session.replies.advance() {
-        out.bytes.truncate(start);
+        out.truncate(start);
     }
     usize::from(out.bytes.len() > start)
 }

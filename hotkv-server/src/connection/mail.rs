@@ -53,6 +53,7 @@ impl Mail {
         replies: usize,
         mut write: impl FnMut(&mut Reply),
     ) {
+        out.splices.drop_after(start);
         let (old, mut written) = (out.bytes.split_off(start), 0);
         let mut held = self.held.iter_mut().skip_while(|it| it.start < start).peekable();
         for (before, piece) in &mut self.unconfirmed {

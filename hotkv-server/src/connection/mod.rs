@@ -96,7 +96,7 @@ impl Connection {
             input: Input::default(),
             parser: Parser::default(),
             look_ahead: LookAhead::default(),
-            output: Output::default(),
+            output: Output::new(),
             slack: Slack::default(),
             store: server.db.unsynced(),
             session: Session::new(client, config),

@@ -31,8 +31,12 @@ pub(super) struct Output {
 }
 
 impl Output {
+    pub(super) fn new() -> Self {
+        Self { reply: Reply::for_socket(), ..Self::default() }
+    }
+
     pub(super) fn backlog(&self) -> usize {
-        self.reply.bytes.len() - self.sent
+        self.reply.size() - self.sent
     }
 
     /// Lets everything that has been written go out.
@@ -58,7 +62,9 @@ impl Output {
         total: &mut u64,
     ) -> Poll<io::Result<()>> {
         while self.sent < self.confirmed {
-            let unsent = match self.mail.next_step(task, self.sent..self.confirmed) {
+            let (splice_at, value) = self.reply.splices.first().unwrap_or((usize::MAX, &[]));
+            let unsent = match self.mail.next_step(task, self.sent..self.confirmed.min(splice_at)) {
+                Step::SendUntil(_) if splice_at == self.sent => value,
                 Step::SendUntil(end) => &self.reply.bytes[self.sent..end],
                 Step::Skip(count) => {
                     self.advance(count);
@@ -74,7 +80,11 @@ impl Output {
                 return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
             }
             *total += count as u64;
-            self.advance(count);
+            if splice_at == self.sent {
+                self.reply.splices.advance(count);
+            } else {
+                self.advance(count);
+            }
         }
         Pin::new(socket).poll_flush(task)
     }
@@ -86,6 +96,7 @@ impl Output {
             self.has_grown = false;
             self.confirmed -= self.sent;
             self.mail.shift(self.sent);
+            self.reply.splices.shift(self.sent);
             self.reply.bytes.drain(..std::mem::take(&mut self.sent));
         }
     }

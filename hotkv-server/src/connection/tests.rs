@@ -114,3 +114,23 @@ async fn the_room_of_a_long_request_goes_back_whatever_waits_behind_it() {
         assert!(connection.input.bytes.capacity() < LONG / 2, "{behind:?}");
     }
 }
+
+#[tokio::test]
+async fn large_values_keep_their_places_and_leave_with_their_replies() {
+    let (mut connection, mut peer) = connect();
+    let (client, db) = (Arc::clone(&connection.session.client), connection.server.db.clone());
+    let [a, b] = ["a", "b"].map(|letter| letter.repeat(300_000));
+    db.rpush("q", [&a, "small", &b]).unwrap();
+    run_one_batch(&mut connection, &mut peer, "LINDEX q 0\n").await;
+    connection.confirm().await;
+    assert!(connection.output.backlog() > a.len() && connection.output.reply.bytes.len() < 100);
+    run_one_batch(&mut connection, &mut peer, "LINDEX q -1\n").await;
+    connection.output.fail(&Failure::new("outcome unknown"), &connection.server.stats);
+    client.push(|out| out.status("news"));
+    tokio::spawn(async move { drop(connection.run().await) });
+    peer.write_all(b"CLIENT REPLY SKIP\nLINDEX q 0\nLPOP q 3\nPING\n").await.unwrap();
+    let [a, b] = [a, b].map(|value| format!("$300000\r\n{value}\r\n"));
+    let replies =
+        format!("{a}-ERR outcome unknown\r\n+news\r\n*3\r\n{a}$5\r\nsmall\r\n{b}+PONG\r\n");
+    expect(&mut peer, &replies).await;
+}

@@ -88,7 +88,7 @@ fn run(cx: &mut Context, command: &'static Command, mut request: Args) {
     let start = cx.out.bytes.len();
     cx.command = command;
     if let Err(failure) = (command.handler)(cx, request) {
-        cx.out.bytes.truncate(start);
+        cx.out.truncate(start);
         failure.report_for(command, cx.out, &cx.server.stats);
     }
     cx.session.tally.count(command, &cx.server.stats);

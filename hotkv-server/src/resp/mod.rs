@@ -4,6 +4,7 @@ mod args;
 mod encode;
 mod reply;
 mod request;
+mod splices;
 pub(crate) mod words;
 
 pub(crate) use args::{Args, ArgsBuf};

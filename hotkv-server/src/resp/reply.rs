@@ -1,8 +1,10 @@
 //! The reply writer. Handlers say what a value is, and it picks the RESP2 or RESP3 spelling.
 
+use bytes::Bytes;
 use hotkv_core::number::FloatBuffer;
 
 use super::Encode;
+use super::splices::{Splices, WORTH_SPLICING};
 
 /// The version of the protocol that a connection speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,9 +19,28 @@ pub(crate) enum Protocol {
 pub(crate) struct Reply {
     pub(crate) bytes: Vec<u8>,
     pub(crate) protocol: Protocol,
+    /// What `bytes` leaves out. Only a buffer that goes straight to a socket leaves anything out.
+    pub(crate) splices: Splices,
+    may_splice: bool,
 }
 
 impl Reply {
+    pub(crate) fn for_socket() -> Self {
+        Self { may_splice: true, ..Self::default() }
+    }
+
+    /// How many bytes it stands for.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.bytes.len() + self.splices.bytes()
+    }
+
+    /// Takes back all that was written since `bytes` was this long.
+    pub(crate) fn truncate(&mut self, length: usize) {
+        self.bytes.truncate(length);
+        self.splices.drop_after(length);
+    }
+
     #[inline]
     pub(crate) fn is_resp3(&self) -> bool {
         self.protocol == Protocol::Resp3
@@ -90,6 +111,23 @@ impl Reply {
         self.number(b'$', value.len() as u64);
         self.bytes.reserve(value.len() + 2);
         self.bytes.extend_from_slice(value);
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+
+    /// Like [`Self::bulk`], but may keep a large value instead of copying it.
+    #[inline]
+    pub(crate) fn shared_bulk(&mut self, value: &Bytes) {
+        if value.len() >= WORTH_SPLICING && self.may_splice {
+            self.splice(value);
+        } else {
+            self.bulk(value);
+        }
+    }
+
+    #[cold]
+    fn splice(&mut self, value: &Bytes) {
+        self.number(b'$', value.len() as u64);
+        self.splices.push(self.bytes.len(), value.clone());
         self.bytes.extend_from_slice(b"\r\n");
     }
 

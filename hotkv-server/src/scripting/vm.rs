@@ -139,7 +139,7 @@ impl Vm {
             };
             write_reply(lua, result, out)
         });
-        outcome.inspect_err(|_| out.bytes.truncate(start))
+        outcome.inspect_err(|_| out.truncate(start))
     }
 
     fn enter<R>(

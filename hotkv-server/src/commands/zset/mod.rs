@@ -86,7 +86,7 @@ fn reply_members(cx: &mut Context, members: &[Scored], with_scores: bool) -> Out
 fn write_flat(out: &mut Reply, members: &[Scored], write_score: impl Fn(&mut Reply, f64)) {
     out.array(2 * members.len());
     for Scored { member, score } in members {
-        out.bulk(member);
+        out.put(member);
         write_score(out, *score);
     }
 }
