@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use triomphe::Arc;
 
+use super::compact::is_same;
 use super::frames::{self, Frames};
 use super::shared::{Niche, make_mut};
 
@@ -49,8 +50,7 @@ impl Packed {
             let start = offset(&rest);
             let first = rest.next()?;
             let last = (1..N).try_fold(first, |_, _| rest.next())?;
-            // Names that are alike tend to differ at the end, which saves most calls to `memcmp`.
-            if first.last() == name.last() && first == name {
+            if is_same(first, name) {
                 return Some((start..offset(&rest), last));
             }
         }

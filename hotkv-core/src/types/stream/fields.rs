@@ -24,6 +24,7 @@ impl Fields {
     }
 
     /// Each name with its value.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         let (names, values) = self.packed.split_at(self.names_len);
         Packed { names, values }.pairs()

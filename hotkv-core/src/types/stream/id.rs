@@ -74,10 +74,14 @@ impl StreamId {
 /// The unsigned number that `text` starts with, and the rest. As in Redis, blanks, a plus sign and
 /// zeros may lead it.
 #[inline(always)]
-fn leading_part(text: &[u8]) -> Option<(u64, &[u8])> {
-    let text = text.trim_ascii_start();
-    let digits = text.strip_prefix(b"+").unwrap_or(text);
-    leading_digits(digits).filter(|(_, rest)| rest.len() < digits.len())
+fn leading_part(mut text: &[u8]) -> Option<(u64, &[u8])> {
+    if !text.first()?.is_ascii_digit() {
+        std::hint::cold_path();
+        text = text.trim_ascii_start();
+        text = text.strip_prefix(b"+").unwrap_or(text);
+        text.first().filter(|first| first.is_ascii_digit())?;
+    }
+    leading_digits(text)
 }
 
 impl FromStr for StreamId {

@@ -77,10 +77,12 @@ impl<T: Item, const FANOUT: usize> Tree<T, FANOUT> {
         self.leaf(|_| 0)?.front()
     }
 
+    #[inline]
     pub(crate) fn last(&self) -> Option<&T> {
         self.leaf(|children| children.len() - 1)?.back()
     }
 
+    #[inline]
     pub(crate) fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<&T>
     where
         T::Key: Borrow<Q>,
@@ -98,6 +100,7 @@ impl<T: Item, const FANOUT: usize> Tree<T, FANOUT> {
     }
 
     /// The caller must not change the item's key.
+    #[inline]
     pub(crate) fn get_mut<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<&mut T>
     where
         T::Key: Borrow<Q>,
@@ -107,6 +110,7 @@ impl<T: Item, const FANOUT: usize> Tree<T, FANOUT> {
     }
 
     /// The caller must not change the item's key.
+    #[inline]
     pub(crate) fn last_mut(&mut self) -> Option<&mut T> {
         self.leaf_mut(|children| children.len() - 1)?.back_mut()
     }
@@ -207,6 +211,7 @@ impl<T: Item, const FANOUT: usize> Tree<T, FANOUT> {
         Some(taken)
     }
 
+    #[inline]
     fn leaf(&self, choose: impl Fn(&VecDeque<Child<T, FANOUT>>) -> usize) -> Option<&VecDeque<T>> {
         let mut node = self.root.as_ref()?;
         loop {
@@ -217,6 +222,7 @@ impl<T: Item, const FANOUT: usize> Tree<T, FANOUT> {
         }
     }
 
+    #[inline]
     fn leaf_mut(
         &mut self,
         choose: impl Fn(&VecDeque<Child<T, FANOUT>>) -> usize,

@@ -2,14 +2,11 @@
 
 use hotkv_core::Timeout;
 use hotkv_core::stream::{Batch, GroupEntry, GroupRead, GroupReadOptions, ReadFrom, StreamId};
-use smallvec::SmallVec;
 
 use super::ids::parse_id;
 use super::{duration, has_group, millis};
 use crate::commands::prelude::*;
 use crate::dispatch::{is_keyword, parse_milliseconds};
-
-type Places<'a, P> = SmallVec<[(&'a [u8], P); 2]>;
 
 /// The arguments that the two commands share.
 struct Read<'a> {
@@ -57,7 +54,7 @@ pub(super) fn xreadgroup(cx: &mut Context, args: Args) -> Outcome {
 }
 
 impl<'a> Read<'a> {
-    #[inline]
+    #[inline(always)]
     fn parse(mut args: Args<'a>, has_group: bool) -> Outcome<Self> {
         let (mut reader, mut options, mut timeout) =
             (None, GroupReadOptions::default(), Timeout::Now);
@@ -100,21 +97,19 @@ impl<'a> Read<'a> {
         Ok(Self { reader, options, timeout, keys, ids: args })
     }
 
-    /// Each key with its place.
-    #[inline]
-    fn streams<P>(
+    /// Each key with its place. All the ids are checked first.
+    #[inline(always)]
+    fn streams<P, F: Fn(&[u8]) -> Outcome<P>>(
         &self,
         cx: &Context,
-        parse: impl Fn(&[u8]) -> Outcome<P>,
-    ) -> Outcome<Places<'a, P>> {
-        let mut streams = SmallVec::new();
-        for (key, id) in self.keys.clone().zip(self.ids.clone()) {
-            match parse(id) {
-                Ok(place) => streams.push((key, place)),
-                Err(failure) => return self.check_keys(cx, streams.len() + 1).and(Err(failure)),
+        parse: F,
+    ) -> Outcome<impl Iterator<Item = (&'a [u8], P)> + use<'a, P, F>> {
+        for (index, id) in self.ids.clone().enumerate() {
+            if let Err(failure) = parse(id) {
+                return self.check_keys(cx, index + 1).and(Err(failure));
             }
         }
-        Ok(streams)
+        Ok(self.keys.clone().zip(self.ids.clone().map_while(move |id| parse(id).ok())))
     }
 
     /// Fails as the read would on one of the first `count` keys.

@@ -221,6 +221,7 @@ where
 }
 
 /// A binary search that first tries the two ends, where a queue does its work.
+#[inline(always)]
 pub(super) fn search<T, Q>(items: &VecDeque<T>, key: &Q) -> Result<usize, usize>
 where
     T: Item<Key: Borrow<Q>>,
