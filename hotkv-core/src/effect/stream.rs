@@ -122,7 +122,7 @@ impl Kind for Stream {
 
     fn describe(&self, emit: &mut dyn FnMut(StreamChange<'_>)) {
         for (id, fields) in self.entries().after(StreamId::MIN) {
-            emit(StreamChange::Add(id, fields));
+            emit(StreamChange::Add(id, fields.packed));
         }
         emit(StreamChange::History(self.entries().history));
         for group in self.groups() {

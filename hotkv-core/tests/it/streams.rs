@@ -189,3 +189,20 @@ fn a_retried_addition_is_ignored_until_its_token_expires() {
     clock.advance(Duration::from_secs(2));
     assert!(send() > first);
 }
+
+#[test]
+fn an_entry_of_any_size_reads_back_and_a_large_one_is_not_copied() {
+    let db = Db::in_memory();
+    for length in (3560..3600).chain([0, 1 << 20]) {
+        let job = vec![length as u8; length];
+        let id = db.xadd("jobs", [("job", &job[..]), ("try", b"1")]).unwrap();
+        db.xadd("jobs", [("next", "")]).unwrap();
+        let [first, second] = [(); 2].map(|()| db.xrange("jobs", id..=id, None).unwrap().remove(0));
+        db.xdel("jobs", [id]).unwrap();
+        assert!(first.fields.iter().eq([(&b"job"[..], &job[..]), (b"try", b"1")]));
+        assert_eq!(first.fields, second.fields);
+        let shared = first.fields.share(first.fields.get("job").unwrap());
+        assert!(shared == job && first.fields.share(b"other") == "other");
+        assert!(length < 4096 || shared.as_ptr() == second.fields.get("job").unwrap().as_ptr());
+    }
+}

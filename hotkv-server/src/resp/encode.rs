@@ -29,7 +29,7 @@ encode! { out, value:
     i64 => out.integer(*value),
     f64 => out.double(*value),
     [u8] => out.bulk(value),
-    Bytes => out.shared_bulk(value),
+    Bytes => out.bulk_or_share(value, || value.clone()),
     str => out.bulk(value.as_bytes()),
     String => out.bulk(value.as_bytes()),
 }

@@ -114,20 +114,20 @@ impl Reply {
         self.bytes.extend_from_slice(b"\r\n");
     }
 
-    /// Like [`Self::bulk`], but may keep a large value instead of copying it.
+    /// Like [`Self::bulk`], but may keep a large value, as `share` gives it, and not copy it.
     #[inline]
-    pub(crate) fn shared_bulk(&mut self, value: &Bytes) {
+    pub(crate) fn bulk_or_share(&mut self, value: &[u8], share: impl FnOnce() -> Bytes) {
         if value.len() >= WORTH_SPLICING && self.may_splice {
-            self.splice(value);
+            self.splice(share());
         } else {
             self.bulk(value);
         }
     }
 
     #[cold]
-    fn splice(&mut self, value: &Bytes) {
+    fn splice(&mut self, value: Bytes) {
         self.number(b'$', value.len() as u64);
-        self.splices.push(self.bytes.len(), value.clone());
+        self.splices.push(self.bytes.len(), value);
         self.bytes.extend_from_slice(b"\r\n");
     }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use super::visit::{Visit, visit};
 use super::{Entry, StreamId, collect_ids, whole_millis};
-use crate::types::stream::{Delivery, MAX_DELIVERIES, Packed};
+use crate::types::stream::{Delivery, MAX_DELIVERIES, Stored};
 use crate::{Access, Error, Result, Store};
 
 /// How many pending entries `xautoclaim` looks at for each that it may return.
@@ -55,12 +55,12 @@ pub struct Claimed<T> {
 
 /// What a claim returns for an entry. Only getting its content counts as a delivery.
 trait Prize {
-    fn new(entry: (StreamId, Packed<'_>)) -> Self;
+    fn new(entry: (StreamId, Stored<'_>)) -> Self;
     fn count_after(delivery: &Delivery) -> u64;
 }
 
 impl Prize for Entry {
-    fn new(entry: (StreamId, Packed<'_>)) -> Self {
+    fn new(entry: (StreamId, Stored<'_>)) -> Self {
         Self::new(entry)
     }
 
@@ -70,7 +70,7 @@ impl Prize for Entry {
 }
 
 impl Prize for StreamId {
-    fn new((id, _): (StreamId, Packed<'_>)) -> Self {
+    fn new((id, _): (StreamId, Stored<'_>)) -> Self {
         id
     }
 

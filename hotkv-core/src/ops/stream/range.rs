@@ -3,7 +3,7 @@
 use std::ops::{Bound, RangeBounds};
 
 use super::{Fields, StreamId};
-use crate::types::stream::{Entries, Packed};
+use crate::types::stream::{Entries, Stored};
 use crate::{Access, Result, Store};
 
 /// An entry of a stream.
@@ -16,7 +16,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub(super) fn new((id, fields): (StreamId, Packed<'_>)) -> Self {
+    pub(super) fn new((id, fields): (StreamId, Stored<'_>)) -> Self {
         Self { id, fields: fields.to_fields() }
     }
 }
@@ -78,7 +78,7 @@ pub(super) fn bounds(ids: &impl RangeBounds<StreamId>) -> (Bound<StreamId>, Boun
 }
 
 pub(super) fn collect<'a>(
-    entries: impl Iterator<Item = (StreamId, Packed<'a>)>,
+    entries: impl Iterator<Item = (StreamId, Stored<'a>)>,
     count: Option<usize>,
 ) -> Vec<Entry> {
     entries.take(count.unwrap_or(usize::MAX)).map(Entry::new).collect()

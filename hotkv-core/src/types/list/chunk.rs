@@ -8,14 +8,12 @@ use triomphe::Arc;
 
 use crate::End;
 use crate::types::frames::{self, Frames};
-use crate::types::shared::{Niche, OVERHEAD, make_mut};
+use crate::types::shared::{Niche, OVERHEAD, PIECE_BYTES, make_mut};
 
 /// The longest element that is packed into a chunk.
 pub(super) const MAX_ELEMENT: usize = 4096;
-/// How large a chunk grows for short elements, which bounds the walk to one of them.
-pub(super) const FULL_SIZE: usize = 16 * 1024 - OVERHEAD;
-/// How large it grows for longer ones, which bounds the share of it that none of them fits into.
-const WIDE_SIZE: usize = 32 * 1024 - OVERHEAD;
+/// How large a chunk grows for the shortest elements.
+pub(super) const FULL_SIZE: usize = PIECE_BYTES - OVERHEAD;
 /// Below this size, giving memory back is not worth an allocation.
 const TRIM_SIZE: usize = 1024;
 
@@ -30,9 +28,15 @@ pub(super) struct Chunk {
     _niche: Niche,
 }
 
-/// The size that a chunk may reach to take a frame of `size` bytes.
+/// The size that a chunk may reach to take a frame of `size` bytes. Short elements get a small
+/// one, which bounds the walk to one of them. Long ones get a large one, which bounds the share of
+/// it that none of them fits into.
 fn size_limit(size: usize) -> usize {
-    if size <= 256 { FULL_SIZE } else { WIDE_SIZE }
+    match size {
+        ..48 => FULL_SIZE,
+        48..=256 => 16 * 1024 - OVERHEAD,
+        _ => 32 * 1024 - OVERHEAD,
+    }
 }
 
 impl Chunk {

@@ -12,9 +12,10 @@
 
 use std::ops::Range;
 
+use bytes::Bytes;
 use triomphe::Arc;
 
-use super::fields::Packed;
+use super::fields::{Fields, Packed};
 use super::tree::Item;
 use super::{StreamId, varint};
 use crate::types::shared::edit;
@@ -49,6 +50,32 @@ struct Body {
     added: u16,
     /// Removed entries whose bytes are still in the buffer.
     holes: u16,
+}
+
+/// The pairs of an entry, where they are.
+#[derive(Clone, Copy)]
+pub(crate) struct Stored<'a> {
+    pub(crate) packed: Packed<'a>,
+    body: &'a Arc<Body>,
+}
+
+impl Stored<'_> {
+    /// An entry that is too large for a block has one to itself, which is shared and not copied.
+    #[inline]
+    pub(crate) fn to_fields(self) -> Fields {
+        struct Shared(Arc<Body>);
+
+        impl AsRef<[u8]> for Shared {
+            fn as_ref(&self) -> &[u8] {
+                &self.0.bytes
+            }
+        }
+
+        if self.packed.len() <= BLOCK_BYTES {
+            return self.packed.to_fields();
+        }
+        self.packed.held_by(Bytes::from_owner(Shared(Arc::clone(self.body))))
+    }
 }
 
 impl Item for Block {
@@ -116,7 +143,7 @@ impl Block {
         self.body.read_id(self.base, self.body.starts[index]).0
     }
 
-    pub(super) fn entry(&self, index: usize) -> (StreamId, Packed<'_>) {
+    pub(super) fn entry(&self, index: usize) -> (StreamId, Stored<'_>) {
         let (id, mut rest) = self.body.read_id(self.base, self.body.starts[index]);
         let header = varint::read(&mut rest) as usize;
         let mut names = &self.body.bytes[..self.body.names_len];
@@ -124,7 +151,7 @@ impl Block {
             let len = varint::read(&mut rest) as usize;
             (names, rest) = rest.split_at(len);
         }
-        (id, Packed { names, values: &rest[..header >> 1] })
+        (id, Stored { packed: Packed { names, values: &rest[..header >> 1] }, body: &self.body })
     }
 
     /// The number of entries whose id is at most `id`.
@@ -158,7 +185,7 @@ impl Block {
         let bytes = self.body.bytes[..self.body.names_len].to_vec();
         let mut body = Body { bytes, starts: Vec::new(), added: 0, holes: 0, ..*self.body };
         for (id, fields) in (0..self.len()).map(|index| self.entry(index)) {
-            body.push(self.base, id, fields);
+            body.push(self.base, id, fields.packed);
         }
         body.bytes.shrink_to_fit();
         (body.newest, body.added) = (self.body.newest, self.body.added);

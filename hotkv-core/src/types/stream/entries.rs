@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::StreamId;
-use super::block::Block;
+use super::block::{Block, Stored};
 use super::fields::Packed;
 use super::tree::{Item, Tree};
 
@@ -59,13 +59,13 @@ impl Entries {
         self.blocks.iter()
     }
 
-    pub(crate) fn get(&self, id: StreamId) -> Option<Packed<'_>> {
+    pub(crate) fn get(&self, id: StreamId) -> Option<Stored<'_>> {
         let block = self.block_at(id)?;
         Some(block.entry(block.position(id)?).1)
     }
 
     /// The entries with ids above `id`, oldest first.
-    pub(crate) fn after(&self, id: StreamId) -> impl Iterator<Item = (StreamId, Packed<'_>)> {
+    pub(crate) fn after(&self, id: StreamId) -> impl Iterator<Item = (StreamId, Stored<'_>)> {
         let mut block = self.block_at(id).or_else(|| self.blocks.first());
         let mut index = block.map_or(0, |block| block.count_through(id));
         iter::from_fn(move || {
@@ -83,7 +83,7 @@ impl Entries {
     }
 
     /// The entries with ids up to and including `id`, newest first.
-    pub(crate) fn back_from(&self, id: StreamId) -> impl Iterator<Item = (StreamId, Packed<'_>)> {
+    pub(crate) fn back_from(&self, id: StreamId) -> impl Iterator<Item = (StreamId, Stored<'_>)> {
         let earlier = |block: &&Block| self.blocks.last_within(Excluded(block.key()));
         iter::successors(self.block_at(id), earlier)
             .flat_map(move |block| (0..block.count_through(id)).rev().map(|i| block.entry(i)))

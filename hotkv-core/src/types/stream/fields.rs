@@ -5,16 +5,19 @@
 
 use std::{fmt, iter};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::varint;
 
 /// The field-value pairs of a stream entry, in the order they were added. Names may repeat.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct Fields {
-    packed: Box<[u8]>,
+    /// It starts with the names and ends with the values.
+    bytes: Bytes,
     names_len: usize,
+    values_len: usize,
 }
 
 impl Fields {
@@ -26,20 +29,41 @@ impl Fields {
     /// Each name with its value.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        let (names, values) = self.packed.split_at(self.names_len);
-        Packed { names, values }.pairs()
+        self.packed().pairs()
+    }
+
+    /// A name or value that [`get`](Self::get) or [`iter`](Self::iter) gave, as `Bytes` and
+    /// without a copy. Anything else is copied.
+    pub fn share(&self, part: &[u8]) -> Bytes {
+        let (all, wanted) = (self.bytes.as_ptr_range(), part.as_ptr_range());
+        let is_inside = all.start <= wanted.start && wanted.end <= all.end;
+        if is_inside { self.bytes.slice_ref(part) } else { Bytes::copy_from_slice(part) }
     }
 
     /// The number of pairs.
     pub fn len(&self) -> usize {
-        strings(&self.packed[..self.names_len]).count()
+        strings(self.packed().names).count()
     }
 
     /// Whether there are no pairs, which is so only for an entry that has been deleted.
     pub fn is_empty(&self) -> bool {
-        self.packed.is_empty()
+        self.bytes.is_empty()
+    }
+
+    #[inline]
+    fn packed(&self) -> Packed<'_> {
+        let values = &self.bytes[self.bytes.len() - self.values_len..];
+        Packed { names: &self.bytes[..self.names_len], values }
     }
 }
+
+impl PartialEq for Fields {
+    fn eq(&self, other: &Self) -> bool {
+        self.packed() == other.packed()
+    }
+}
+
+impl Eq for Fields {}
 
 impl fmt::Debug for Fields {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -67,11 +91,17 @@ impl<'a> Packed<'a> {
     }
 
     #[inline]
-    pub(crate) fn to_fields(self) -> Fields {
-        let mut packed = Vec::with_capacity(self.len());
-        packed.extend_from_slice(self.names);
-        packed.extend_from_slice(self.values);
-        Fields { packed: packed.into(), names_len: self.names.len() }
+    pub(super) fn to_fields(self) -> Fields {
+        let mut copy = Vec::with_capacity(self.len());
+        copy.extend_from_slice(self.names);
+        copy.extend_from_slice(self.values);
+        self.held_by(copy.into_boxed_slice().into())
+    }
+
+    /// `bytes` must start with the names and end with the values.
+    #[inline]
+    pub(super) fn held_by(self, bytes: Bytes) -> Fields {
+        Fields { bytes, names_len: self.names.len(), values_len: self.values.len() }
     }
 }
 

@@ -13,6 +13,7 @@ mod varint;
 use std::ops::Bound::Included;
 
 pub(crate) use self::block::BLOCK_ENTRIES;
+pub(crate) use self::block::Stored;
 pub(crate) use self::entries::{Entries, History};
 pub use self::fields::Fields;
 pub(crate) use self::fields::{Packed, Packer};

@@ -11,8 +11,8 @@ fn append(stream: &mut Stream, id: StreamId, pairs: &[(Vec<u8>, Vec<u8>)]) {
     stream.entries_mut().append(id, packer.packed());
 }
 
-fn unpack((id, fields): (StreamId, Packed<'_>)) -> (StreamId, Pairs) {
-    (id, fields.pairs().map(|(name, value)| (name.to_vec(), value.to_vec())).collect())
+fn unpack((id, fields): (StreamId, Stored<'_>)) -> (StreamId, Pairs) {
+    (id, fields.packed.pairs().map(|(name, value)| (name.to_vec(), value.to_vec())).collect())
 }
 
 fn random_pairs(random: &mut fastrand::Rng) -> Pairs {

@@ -291,7 +291,7 @@ impl Encode for Fields {
         out.array(2 * self.len());
         for (name, value) in self.iter() {
             out.bulk(name);
-            out.bulk(value);
+            out.bulk_or_share(value, || self.share(value));
         }
     }
 }
