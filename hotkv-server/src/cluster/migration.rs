@@ -226,7 +226,7 @@ impl Node {
     async fn safeguard(&self) -> Result {
         let (db, replication) = (&self.server.db, &self.server.replication);
         let offset = db.offset();
-        if db.log_status().is_some() {
+        if db.is_durable() {
             db.wait_aof(true, 0, self.patience()).await?;
         }
         loop {

@@ -23,7 +23,7 @@ fn waitaof(cx: &mut Context, mut args: Args) -> Outcome {
     let local = args.integer_in(0..=1)? == 1;
     let replicas = args.natural()?;
     let timeout = parse_milliseconds(args.bytes()?)?;
-    if local && cx.store.log_status().is_none() {
+    if local && !cx.store.is_durable() {
         let message = "WAITAOF cannot be used when numlocal is set but appendonly is disabled.";
         return Err(Failure::new(message));
     }

@@ -28,7 +28,7 @@ fn shutdown(cx: &mut Context, mut args: Args) -> Outcome {
         }
     }
     // The caller expects the data back after a restart.
-    if save && !force && cx.store.log_status().is_none() {
+    if save && !force && !cx.store.is_durable() {
         return Err(Failure::new(
             "This server keeps nothing on disk. Write a backup with SAVE, then send SHUTDOWN.",
         ));
