@@ -3,6 +3,7 @@
 use std::io::{BufReader, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::process::{self, Child, Stdio};
+use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -26,6 +27,10 @@ impl Server {
     }
 
     fn start(program: &str, options: &[&str]) -> Self {
+        // A child that another test is spawning holds a copy of the listener that finds the port,
+        // and a connection to that would pass for the server being ready.
+        static STARTING: Mutex<()> = Mutex::new(());
+        let _alone = STARTING.lock();
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
             .and_then(|listener| listener.local_addr())
             .expect("a loopback port is free");
